@@ -1,0 +1,93 @@
+cmake_minimum_required(VERSION 3.25)
+project(aten_ops VERSION 0.1.0 LANGUAGES CXX)
+
+set(ATEN_OPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
+set_property(CACHE ATEN_OPS_CUDA PROPERTY STRINGS AUTO ON OFF)
+option(ATEN_OPS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ATEN_OPS_BUILD_TESTS "Build the tests" OFF)
+option(ATEN_OPS_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  # For this directory only: a parent project that names no build type still gets fast kernels.
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(tools/cmake/LibTorch.cmake)
+aten_ops_find_libtorch()
+include(tools/cmake/Cuda.cmake)
+include(tools/cmake/CompileOptions.cmake)
+include(tools/cmake/CpuCapabilities.cmake)
+
+# Everything but the CPU kernels, which are compiled once per instruction set.
+add_library(aten_ops_objects OBJECT
+  aten_ops/build_info.cpp
+  aten_ops/linear_combination.cpp
+  aten_ops/log_matmul.cpp
+  aten_ops/multi_margin_loss.cpp
+  aten_ops/softmax.cpp
+  dispatch/Stubs.cpp
+  native/Batch.cpp
+  native/Checks.cpp
+  native/LinearCombination.cpp
+  native/LogMatmul.cpp
+  native/MultiMarginLoss.cpp
+  native/Rows.cpp
+  native/Softmax.cpp
+  native/cpu/rows/TilePlan.cpp
+  native/cuda/LinearCombinationPlan.cpp
+  native/cuda/PlanLog.cpp
+  native/cuda/rows/RowPlan.cpp
+  registration/Autocast.cpp
+  registration/Backends.cpp
+  registration/Schemas.cpp
+  registration/autograd/Autograd.cpp)
+target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
+if(ATEN_OPS_WITH_CUDA)
+  set_source_files_properties(aten_ops/build_info.cpp
+    PROPERTIES COMPILE_DEFINITIONS ATEN_OPS_WITH_CUDA)
+  target_sources(aten_ops_objects PRIVATE
+    native/cuda/DeviceLimits.cu
+    native/cuda/LinearCombination.cu
+    native/cuda/LogMatmul.cu
+    native/cuda/MultiMarginLoss.cu
+    native/cuda/RowSum.cu
+    native/cuda/Softmax.cu
+    registration/CudaKernels.cpp)
+endif()
+
+# The internals, as the shared library and the tests link them.
+add_library(aten_ops_internals INTERFACE)
+target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_objects>)
+target_link_libraries(aten_ops_internals INTERFACE aten_ops_options)
+aten_ops_add_cpu_kernels(aten_ops_internals
+  native/cpu/LinearCombinationKernel.cpp
+  native/cpu/LogMatmulKernel.cpp
+  native/cpu/MultiMarginLossKernel.cpp
+  native/cpu/RowSumKernel.cpp
+  native/cpu/SoftmaxKernel.cpp
+  registration/CpuKernels.cpp)
+
+add_library(aten_ops SHARED)
+add_library(aten_ops::aten_ops ALIAS aten_ops)
+target_link_libraries(aten_ops PUBLIC aten_ops::libtorch PRIVATE aten_ops_internals)
+include(tools/cmake/Package.cmake)
+
+if(ATEN_OPS_BUILD_EXAMPLES)
+  add_subdirectory(tools/examples)
+endif()
+if(ATEN_OPS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,11 @@
+#include "dispatch/Stubs.h"
+
+namespace at::native {
+
+DEFINE_DISPATCH(aten_ops_softmax_stub);
+DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);
+DEFINE_DISPATCH(aten_ops_row_sum_stub);
+DEFINE_DISPATCH(aten_ops_linear_combination_stub);
+DEFINE_DISPATCH(aten_ops_log_matmul_stub);
+
+}  // namespace at::native

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/native/DispatchStub.h>
+
+namespace at {
+class TensorBase;
+}
+
+namespace aten_ops::native {
+
+struct MatrixProducts;
+struct Rows;
+
+// Rows: output, input.
+using SoftmaxKernel = void(const Rows& rows);
+// Rows: loss (per row), scores, target (per row). `weight` is contiguous, or undefined.
+using MultiMarginLossKernel = void(const Rows& rows, int64_t p, double margin,
+                                   const at::TensorBase& weight);
+// Rows: sum / divisor (per row, in any floating dtype), float32 or float64 terms.
+using RowSumKernel = void(const Rows& rows, int64_t divisor);
+// Rows: output, input. Each output row is `coefficients` times the input row.
+using LinearCombinationKernel = void(const Rows& rows, const at::TensorBase& coefficients);
+using LogMatmulKernel = void(const MatrixProducts& products);
+
+}  // namespace aten_ops::native
+
+// ATen's macros work only in its namespace; the prefix keeps our names clear of its own.
+namespace at::native {
+
+DECLARE_DISPATCH(aten_ops::native::SoftmaxKernel*, aten_ops_softmax_stub)
+DECLARE_DISPATCH(aten_ops::native::MultiMarginLossKernel*, aten_ops_multi_margin_loss_stub)
+DECLARE_DISPATCH(aten_ops::native::RowSumKernel*, aten_ops_row_sum_stub)
+DECLARE_DISPATCH(aten_ops::native::LinearCombinationKernel*, aten_ops_linear_combination_stub)
+DECLARE_DISPATCH(aten_ops::native::LogMatmulKernel*, aten_ops_log_matmul_stub)
+
+}  // namespace at::native

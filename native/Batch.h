@@ -1,0 +1,46 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+#include <c10/util/ArrayRef.h>
+#include <c10/util/FunctionRef.h>
+#include <c10/util/SmallVector.h>
+
+#include <array>
+#include <cstdint>
+
+namespace at {
+class TensorBase;
+}
+
+namespace aten_ops::native {
+
+inline constexpr int kMaxOperands = 4;
+
+template <typename T>
+using PerOperand = std::array<T, kMaxOperands>;
+
+// Where each item (a row or a matrix) of an operator's operands starts. Operand 0 is the output.
+// Item indices and byte offsets fit 31 bits; offsets inside an item need not.
+struct Batch {
+  struct Dim {
+    int64_t size = 1;
+    PerOperand<int64_t> strides{};  // in bytes
+  };
+
+  c10::Device device = c10::kCPU;
+  PerOperand<char*> data{};  // null for an absent operand
+  PerOperand<c10::ScalarType> dtypes{};
+  c10::SmallVector<Dim, 4> dims;  // fastest first; kernels are handed at least one
+
+  int64_t count() const;
+  PerOperand<char*> locate(int64_t item) const;
+};
+
+// Walks the dimensions of `shape` other than `item_dims` with a TensorIterator, which orders and
+// merges them, and cuts a huge problem into pieces. Sets `batch` to each piece, and calls `body`.
+// Operands have the rank of `shape`.
+void for_each_batch(c10::ArrayRef<at::TensorBase> operands, c10::IntArrayRef shape,
+                    c10::IntArrayRef item_dims, Batch& batch, c10::function_ref<void()> body);
+
+}  // namespace aten_ops::native

@@ -1,0 +1,34 @@
+#include "native/Checks.h"
+
+#include <algorithm>
+
+namespace aten_ops::native {
+
+void check_floating(const char* op, const char* name, at::ScalarType dtype) {
+  // NotImplementedError is what stock operators raise for a dtype without a kernel.
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      dtype == at::kFloat || dtype == at::kDouble || dtype == at::kHalf || dtype == at::kBFloat16,
+      op, ": expected ", name, " to be Float, Double, Half or BFloat16, but got ", dtype);
+}
+
+void check_same_device(const char* op, Argument argument, Argument reference) {
+  TORCH_CHECK(argument.tensor->device() == reference.tensor->device(), op, ": expected ",
+              argument.name, " to be on the device of ", reference.name, ", ",
+              reference.tensor->device(), ", but got ", argument.tensor->device());
+}
+
+void check_same_dtype_and_device(const char* op, Argument argument, Argument reference) {
+  TORCH_CHECK(argument.tensor->scalar_type() == reference.tensor->scalar_type(), op, ": expected ",
+              argument.name, " to have the dtype of ", reference.name, ", ",
+              reference.tensor->scalar_type(), ", but got ", argument.tensor->scalar_type());
+  check_same_device(op, argument, reference);
+}
+
+int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self) {
+  const int64_t rank = std::max<int64_t>(self.dim(), 1);
+  TORCH_CHECK_INDEX(-rank <= dim && dim < rank, op, ": expected dim to be in [", -rank, ", ",
+                    rank - 1, "], but got ", dim);
+  return dim < 0 ? dim + rank : dim;
+}
+
+}  // namespace aten_ops::native

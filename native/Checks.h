@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace aten_ops::native {
+
+// A tensor argument, with the name that error messages give it.
+struct Argument {
+  const char* name;
+  const at::Tensor* tensor;
+};
+
+// Throws unless `dtype` is float32, float64, float16 or bfloat16.
+void check_floating(const char* op, const char* name, at::ScalarType dtype);
+
+void check_same_device(const char* op, Argument argument, Argument reference);
+
+void check_same_dtype_and_device(const char* op, Argument argument, Argument reference);
+
+// The non-negative form of `dim`. A 0-d tensor counts as 1-d.
+int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self);
+
+}  // namespace aten_ops::native

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace aten_ops::native {
+
+// Checks the arguments and allocates the result.
+at::Tensor multi_margin_loss_meta(const at::Tensor& self, const at::Tensor& target, int64_t p,
+                                  double margin, const std::optional<at::Tensor>& weight,
+                                  std::string_view reduction);
+
+at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int64_t p,
+                             double margin, const std::optional<at::Tensor>& weight,
+                             std::string_view reduction);
+
+}  // namespace aten_ops::native

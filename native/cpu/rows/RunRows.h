@@ -1,0 +1,118 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+
+#include <vector>
+
+#include "native/cpu/rows/Panel.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+
+template <typename Op, Direction Way>
+class TileRunner {
+  using State = typename Op::State;
+  using Loaded = Panel<Op, Way>;
+
+ public:
+  TileRunner(const Op& op, const Rows& rows, const TilePlan& plan)
+      : op_(op), rows_(rows), plan_(plan), line_(rows.dims[plan.tile_dim]), lines_(rows) {
+    lines_.dims.erase(lines_.dims.begin() + plan.tile_dim);
+  }
+
+  void run() const {
+    const int64_t tiles_per_line = ceil_div(line_.size, plan_.rows_per_tile);
+    const int64_t tiles = lines_.count() * tiles_per_line;
+    const auto run_tiles = [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end;) {
+        const Line line{{lines_.locate(index / tiles_per_line)}, line_.strides, line_.size};
+        for (int64_t row = index % tiles_per_line * plan_.rows_per_tile;
+             row < line_.size && index < end; row += plan_.rows_per_tile, ++index) {
+          const Line tile = line.take(row, plan_.rows_per_tile);
+          plan_.parts == 1 ? run_whole(tile) : run_split(tile);
+        }
+      }
+    };
+    // Threads share out the tiles or, if those are few, each tile's parts. The inner parallel_for
+    // is serial when it finds itself inside the outer one.
+    if (tiles < plan_.parts && tiles < 4 * at::get_num_threads()) {
+      run_tiles(0, tiles);
+    } else {
+      at::parallel_for(0, tiles, ceil_div(kGrainElements, plan_.rows_per_tile * rows_.length),
+                       run_tiles);
+    }
+  }
+
+ private:
+  void run_whole(const Line& tile) const {
+    const Loaded panel(tile, rows_.steps, 0, rows_.length);
+    for (int64_t i = 0; i < Loaded::slices_in(tile); ++i) {
+      auto slice = panel.slice(i);
+      const auto lanes = Loaded::lanes(tile, i);
+      const State state = op_.reduce(slice, lanes);
+      if constexpr (Op::kWritesRow) {
+        op_.write(slice, state, lanes);
+      } else {
+        op_.store(state, lanes);
+      }
+    }
+    panel.write_back();
+  }
+
+  template <typename Body>
+  void for_each_part(const Line& tile, const Body& body) const {
+    const int64_t shortest = rows_.length / plan_.parts;
+    const int64_t longer = rows_.length % plan_.parts;
+    at::parallel_for(0, plan_.parts, ceil_div(kGrainElements, tile.count * shortest),
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t part = begin; part < end; ++part) {
+                         body(part,
+                              Loaded(tile, rows_.steps, part * shortest + std::min(part, longer),
+                                     shortest + (part < longer ? 1 : 0)));
+                       }
+                     });
+  }
+
+  void run_split(const Line& tile) const {
+    const int64_t slices = Loaded::slices_in(tile);
+    std::vector<State> states(plan_.parts * slices);
+    for_each_part(tile, [&](int64_t part, const Loaded& panel) {
+      for (int64_t i = 0; i < slices; ++i) {
+        auto slice = panel.slice(i);
+        states[part * slices + i] = op_.reduce(slice, Loaded::lanes(tile, i));
+      }
+    });
+    for (int64_t i = 0; i < slices; ++i) {
+      states[i] = Op::merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices});
+      if constexpr (!Op::kWritesRow) {
+        op_.store(states[i], Loaded::lanes(tile, i));
+      }
+    }
+    if constexpr (Op::kWritesRow) {
+      for_each_part(tile, [&](int64_t /*part*/, const Loaded& panel) {
+        for (int64_t i = 0; i < slices; ++i) {
+          op_.write(panel.slice(i), states[i], Loaded::lanes(tile, i));
+        }
+        panel.write_back();
+      });
+    }
+  }
+
+  const Op& op_;
+  const Rows& rows_;
+  TilePlan plan_;
+  Batch::Dim line_;
+  Batch lines_;
+};
+
+// Runs a row operator (see RowOp.h) on `rows`.
+template <typename Op>
+void run_rows(const Rows& rows, const Op& op) {
+  const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>);
+  if (plan.direction == Direction::Along) {
+    TileRunner<Op, Direction::Along>(op, rows, plan).run();
+  } else {
+    TileRunner<Op, Direction::Across>(op, rows, plan).run();
+  }
+}
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "native/Rows.h"
+
+namespace aten_ops::native::cpu {
+
+enum class Direction : uint8_t {
+  Along,   // a vector holds adjacent elements of one row; every part is at least a vector long
+  Across,  // a vector holds one element of each of several rows
+};
+
+// A tile is some adjacent rows. It is worked on in parts that fit the cache. Nothing here depends
+// on the number of threads, so neither do the results.
+struct TilePlan {
+  Direction direction;
+  int tile_dim;  // the batch dimension along which a tile's rows lie
+  int64_t rows_per_tile;
+  int64_t parts;
+};
+
+// `lanes` is the number of values in a vector.
+TilePlan plan_tiles(const Rows& rows, int64_t lanes);
+
+}  // namespace aten_ops::native::cpu

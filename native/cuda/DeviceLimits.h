@@ -1,0 +1,17 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+namespace aten_ops::native::cuda {
+
+// What a plan may know of a GPU.
+struct DeviceLimits {
+  int multiprocessors;
+  int shared_bytes_per_block;  // dynamic shared memory that a kernel may ask for
+  int cluster_blocks;          // 1 where the GPU, or the code compiled for it, has no clusters
+};
+
+// Cached after the first call. `device` is the current device.
+const DeviceLimits& device_limits(c10::Device device);
+
+}  // namespace aten_ops::native::cuda

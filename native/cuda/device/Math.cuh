@@ -1,0 +1,73 @@
+#pragma once
+
+#include <limits>
+
+namespace aten_ops::native::cuda {
+
+template <typename T>
+inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
+template <typename T>
+inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
+template <typename T>
+inline constexpr T kLargest = std::numeric_limits<T>::max();
+
+// One multiply and one ex2. The relative error is about (2 + |x|) * 2^-23, so it is small wherever
+// the result matters to a sum. Results below 2^-126 flush to zero.
+__device__ __forceinline__ float fast_exp(float x) {
+  constexpr float kLog2E = 1.44269504088896340736F;
+  float result = 0;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * kLog2E));
+  return result;
+}
+
+__device__ __forceinline__ double fast_exp(double x) {
+  return ::exp(x);
+}
+
+// Within one ulp, without the range checks of a division.
+__device__ __forceinline__ float fast_reciprocal(float x) {
+  float result = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+__device__ __forceinline__ double fast_reciprocal(double x) {
+  return 1 / x;
+}
+
+// Ignores NaN.
+struct Max {
+  template <typename T>
+  __device__ T operator()(T a, T b) const {
+    return ::fmax(a, b);
+  }
+};
+
+struct Plus {
+  template <typename T>
+  __device__ T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+// Kahan's summation: the error does not grow with the number of terms.
+template <typename T>
+struct CompensatedSum {
+  T total = 0;
+  T excess = 0;
+
+  __device__ void add(T term) {
+    const T corrected = term - excess;
+    const T next = total + corrected;
+    // inf - inf would turn an infinite total into NaN.
+    excess = ::fabs(next) < kInfinity<T> ? (next - total) - corrected : T(0);
+    total = next;
+  }
+
+  __device__ void scale(T factor) {
+    total *= factor;
+    excess *= factor;
+  }
+};
+
+}  // namespace aten_ops::native::cuda

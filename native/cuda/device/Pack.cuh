@@ -1,0 +1,124 @@
+#pragma once
+
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "native/cuda/device/Math.cuh"
+
+namespace aten_ops::native::cuda {
+
+template <typename T>
+using Opmath = std::conditional_t<sizeof(T) == 2, float, T>;
+
+// Two 16-bit values in one register. The paired conversion runs on the main pipes, while the
+// single one shares the slow pipe of ex2.
+template <typename T>
+struct Pair;
+
+template <>
+struct Pair<c10::BFloat16> {
+  using Native = __nv_bfloat162;
+  static __device__ Native narrow(float low, float high) {
+    return __floats2bfloat162_rn(low, high);
+  }
+  static __device__ float widen(uint32_t bits, int half) {
+    return __uint_as_float(half == 0 ? bits << 16U : bits & 0xffff0000U);
+  }
+};
+
+template <>
+struct Pair<c10::Half> {
+  using Native = __half2;
+  static __device__ Native narrow(float low, float high) { return __floats2half2_rn(low, high); }
+  static __device__ float widen(uint32_t bits, int half) {
+    return __half2float(__ushort_as_half(half == 0 ? bits : bits >> 16U));
+  }
+};
+
+template <typename To, typename From>
+__device__ To reinterpret_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+// Folds term(0) ... term(Count - 1) as a balanced tree: short dependency chains and small errors.
+template <int Count, int First = 0, typename Term, typename Combine>
+__device__ auto fold_tree(const Term& term, const Combine& combine) {
+  if constexpr (Count == 1) {
+    return term(First);
+  } else {
+    return combine(fold_tree<Count / 2, First>(term, combine),
+                   fold_tree<Count - Count / 2, First + Count / 2>(term, combine));
+  }
+}
+
+// `Width` adjacent elements, moved by one load or store, and read and written as opmath values.
+template <typename T, int Width>
+struct alignas(sizeof(T) * Width) Pack {
+  static constexpr bool kIs16Bit = sizeof(T) == 2;
+  static constexpr int kWords = kIs16Bit ? (Width + 1) / 2 : Width;
+  using Word = std::conditional_t<kIs16Bit, std::conditional_t<Width == 1, uint16_t, uint32_t>, T>;
+
+  std::array<Word, kWords> words;
+
+  static __device__ Pack load(const T* address) { return *reinterpret_cast<const Pack*>(address); }
+
+  __device__ void store(T* address) const { *reinterpret_cast<Pack*>(address) = *this; }
+
+  // The pack of value(0) ... value(Width - 1), each rounded once.
+  template <typename Value>
+  static __device__ Pack generate(const Value& value) {
+    Pack pack;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      if constexpr (kIs16Bit) {
+        pack.words[i] = static_cast<Word>(reinterpret_bits<uint32_t>(
+            Pair<T>::narrow(value(2 * i), Width == 1 ? 0.0F : value(2 * i + 1))));
+      } else {
+        pack.words[i] = value(i);
+      }
+    }
+    return pack;
+  }
+
+  __device__ Opmath<T> operator[](int i) const {
+    if constexpr (kIs16Bit) {
+      return Pair<T>::widen(words[i / 2], i % 2);
+    } else {
+      return words[i];
+    }
+  }
+
+  // Ignores NaN.
+  __device__ Opmath<T> max() const {
+    if constexpr (kIs16Bit && Width > 1) {
+      using Native = typename Pair<T>::Native;
+      const auto both = reinterpret_bits<uint32_t>(
+          fold_tree<kWords>([&](int i) { return reinterpret_bits<Native>(words[i]); },
+                            [](Native a, Native b) { return __hmax2(a, b); }));
+      return Max{}(Pair<T>::widen(both, 0), Pair<T>::widen(both, 1));
+    } else {
+      return fold_tree<Width>([&](int i) { return (*this)[i]; }, Max{});
+    }
+  }
+};
+
+template <typename T>
+__device__ Opmath<T> load_widened(const T* address) {
+  return Pack<T, 1>::load(address)[0];
+}
+
+template <typename T>
+__device__ void store_narrowed(T* address, Opmath<T> value) {
+  Pack<T, 1>::generate([&](int /*i*/) { return value; }).store(address);
+}
+
+}  // namespace aten_ops::native::cuda

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "native/cuda/Geometry.h"
+#include "native/cuda/device/Math.cuh"
+
+// A team is the threads of a block that share a row. All threads of the block call reduce()
+// together, and each member gets the same bits. CUB and cooperative groups need a team's size at
+// compile time, which would multiply the number of kernels.
+namespace aten_ops::native::cuda {
+
+// Combines the lanes whose indices differ only in the bits from `low` up to, but without, `high`.
+template <typename T, typename Combine>
+__device__ T reduce_lanes(T value, const Combine& combine, int low, int high) {
+#pragma unroll 1
+  for (int distance = low; distance < high; distance *= 2) {
+    value = combine(value, __shfl_xor_sync(0xffffffffU, value, distance));
+  }
+  return value;
+}
+
+// Adjacent threads within a warp; the size is a power of two.
+struct WarpTeam {
+  int size;
+
+  template <typename T, typename Combine>
+  __device__ T reduce(T value, const Combine& combine) const {
+    return reduce_lanes(value, combine, 1, size);
+  }
+};
+
+// Threads `stride` apart, `size` of them; both are powers of two. A team that leaves its warp
+// spans the whole block. `MaxStride` sizes the shared memory through which the warps meet.
+template <int MaxStride>
+class BlockTeam {
+ public:
+  __device__ BlockTeam(int size, int stride) : size_(size), stride_(MaxStride == 1 ? 1 : stride) {}
+
+  template <typename T, typename Combine>
+  __device__ T reduce(T value, const Combine& combine) {
+    const int span = size_ * stride_;
+    value = reduce_lanes(value, combine, stride_, ::min(span, kWarpSize));
+    if (span <= kWarpSize || size_ == 1) {
+      return value;
+    }
+    const int lane = static_cast<int>(threadIdx.x) & (stride_ - 1);
+    const int group_size = ::max(stride_, kWarpSize);
+    const int shift = __ffs(group_size) - 1;
+    T* slots = next_slots<T>();
+    if ((static_cast<int>(threadIdx.x) & (group_size - 1)) == lane) {
+      slots[(threadIdx.x >> shift) * stride_ + lane] = value;
+    }
+    __syncthreads();
+    // The lanes of a warp that are in one team share out the groups, and then meet again.
+    const int groups = span >> shift;
+    const int helpers = ::min(groups, group_size / stride_);
+    int group = (static_cast<int>(threadIdx.x) / stride_) & (helpers - 1);
+    value = slots[group * stride_ + lane];
+    for (group += helpers; group < groups; group += helpers) {
+      value = combine(value, slots[group * stride_ + lane]);
+    }
+    return reduce_lanes(value, combine, stride_, stride_ * helpers);
+  }
+
+ private:
+  // Two buffers in turn let one barrier serve each reduction.
+  template <typename T>
+  __device__ T* next_slots() {
+    constexpr int kSlots =
+        kMaxThreads / kWarpSize * (MaxStride < kWarpSize ? MaxStride : kWarpSize);
+    __shared__ T slots[2][kSlots];
+    turn_ ^= 1;
+    return slots[turn_];
+  }
+
+  int size_;
+  int stride_;
+  int turn_ = 0;
+};
+
+using RowTeam = BlockTeam<1>;
+using ColumnTeam = BlockTeam<kMaxThreads>;
+
+}  // namespace aten_ops::native::cuda

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
+
+#include <algorithm>
+
+#include "native/IntMath.h"
+#include "native/cuda/rows/ColumnsKernel.cuh"
+#include "native/cuda/rows/PackedKernel.cuh"
+#include "native/cuda/rows/StagedKernel.cuh"
+
+namespace aten_ops::native::cuda {
+
+template <typename Op>
+RowProblem describe_rows(const Rows& rows) {
+  constexpr int kInputBytes = sizeof(typename Op::input_t);
+  constexpr int kOutputBytes = Op::kWritesRow ? sizeof(typename Op::output_t) : 0;
+  bool is_adjacent = true;
+  bool is_dense = rows.dims.size() == 1;
+  for (int i = Op::kWritesRow ? 0 : 1; i <= Op::kInputs; ++i) {
+    is_adjacent &= rows.steps[i] == 1 || rows.length == 1;
+    is_dense &= rows.dims[0].size == 1 ||
+                rows.dims[0].strides[i] == rows.length * (i == 0 ? kOutputBytes : kInputBytes);
+  }
+  const RowLayout adjacent_layout = is_dense ? RowLayout::Dense : RowLayout::Adjacent;
+  return {.rows = rows.count(),
+          .length = rows.length,
+          .layout = is_adjacent ? adjacent_layout : RowLayout::Strided,
+          .rows_in_line = rows.dims[0].size,
+          .inputs = Op::kInputs,
+          .input_bytes = kInputBytes,
+          .output_bytes = kOutputBytes};
+}
+
+template <typename Op>
+void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan) {
+  PackedGrid grid{.rows = static_cast<int>(rows.count()),
+                  .length = static_cast<int>(rows.length),
+                  .threads_per_row = plan.threads_per_row,
+                  .rows_per_block = plan.rows_per_block,
+                  .data = rows.data,
+                  .strides = {}};
+  std::ranges::copy(rows.dims[0].strides, grid.strides.begin());
+  const auto kernel = rows.length % Op::kWidth == 0 ? packed_rows_kernel<Op, Op::kWidth>
+                                                    : packed_rows_kernel<Op, 1>;
+  launch(kernel, rows.device,
+         {ceil_div(grid.rows, plan.rows_per_block), plan.threads, plan.shared_bytes}, op, grid);
+}
+
+// Reduces the parts into a workspace, merges them, and reads the rows again to write them.
+template <typename Op, typename Kernel>
+void launch_split(const Op& op, Kernel kernel, c10::Device device, const LaunchShape& shape,
+                  RowGrid<Op> grid) {
+  using State = typename Op::State;
+  const int64_t parts = grid.parts.divisor;
+  const c10::DataPtr workspace =
+      c10::cuda::CUDACachingAllocator::get()->allocate(grid.rows * (parts + 1) * sizeof(State));
+  grid.row_states = static_cast<State*>(workspace.get());
+  grid.part_states = grid.row_states + grid.rows;
+
+  grid.phase = Phase::Reduce;
+  launch(kernel, device, shape, op, grid);
+
+  const int lanes = static_cast<int>(std::min<int64_t>(ceil_power_of_two(parts), kMaxThreads));
+  const int threads = lanes > kWarpSize ? lanes : 4 * kWarpSize;
+  launch(merge_parts_kernel<Op>, device, {ceil_div(grid.rows, threads / lanes), threads}, op, grid,
+         lanes);
+
+  if constexpr (Op::kWritesRow) {
+    grid.phase = Phase::Write;
+    launch(kernel, device, shape, op, grid);
+  }
+}
+
+template <typename Op>
+auto kernel_for(const RowPlan& plan) {
+  if (plan.strategy != RowStrategy::Columns && plan.strategy != RowStrategy::SplitColumns) {
+    return staged_rows_kernel<Op>;
+  }
+  return plan.rows_per_block > plan.threads ? columns_kernel<Op, kShortRowsPerThread>
+                                            : columns_kernel<Op, 1>;
+}
+
+// Runs a row operator (see RowOp.cuh) on `rows`. `name` appears in the plan log.
+template <typename Op>
+void launch_rows(const char* name, const Rows& rows, const Op& op) {
+  const c10::cuda::CUDAGuard guard(rows.device);
+  const RowProblem problem = describe_rows<Op>(rows);
+  const RowPlan plan = choose_row_plan(name, problem, device_limits(rows.device));
+  if (plan.strategy == RowStrategy::Packed) {
+    launch_packed(op, rows, plan);
+    return;
+  }
+  const bool is_cluster = plan.strategy == RowStrategy::Cluster;
+  const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
+  const LaunchShape shape{.blocks = row_blocks * plan.blocks_per_row,
+                          .threads = plan.threads,
+                          .shared_bytes = plan.shared_bytes,
+                          .cluster_blocks = is_cluster ? static_cast<int>(plan.blocks_per_row) : 1};
+  check_grid(shape);
+  const RowGrid<Op> grid{.phase = is_cluster ? Phase::Cluster : Phase::Whole,
+                         .rows = static_cast<uint32_t>(problem.rows),
+                         .length = rows.length,
+                         .steps = rows.steps,
+                         .threads_per_row = plan.threads_per_row,
+                         .rows_per_block = plan.rows_per_block,
+                         .elements_per_block = plan.elements_per_block,
+                         .parts = static_cast<uint32_t>(plan.blocks_per_row),
+                         .row_blocks = static_cast<uint32_t>(row_blocks),
+                         .part_states = nullptr,
+                         .row_states = nullptr,
+                         .locator = BatchLocator<Op::kOperands>(rows)};
+  if (is_cluster || plan.blocks_per_row == 1) {
+    launch(kernel_for<Op>(plan), rows.device, shape, op, grid);
+  } else {
+    launch_split(op, kernel_for<Op>(plan), rows.device, shape, grid);
+  }
+}
+
+}  // namespace aten_ops::native::cuda

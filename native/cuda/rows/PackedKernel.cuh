@@ -1,0 +1,124 @@
+#pragma once
+
+#include "native/cuda/rows/RegisterSlice.cuh"
+#include "native/cuda/rows/StagedSlice.cuh"
+
+namespace aten_ops::native::cuda {
+
+struct PackedGrid {
+  int rows;
+  int length;
+  int threads_per_row;
+  int rows_per_block;
+  PerOperand<char*> data;
+  PerOperand<uint32_t> strides;  // from row to row, in bytes
+
+  __device__ Row row(int index) const {
+    Row result;
+#pragma unroll
+    for (int i = 0; i < kMaxOperands; ++i) {
+      result.data[i] = data[i] + index * strides[i];
+    }
+    return result;
+  }
+};
+
+// A block's rows, copied to shared memory as one span, whatever their length and alignment.
+template <typename Op>
+class PackedTile {
+  static constexpr int kWidth = Op::kWidth;
+  using input_t = typename Op::input_t;
+  using output_t = typename Op::output_t;
+
+ public:
+  // The tile holds `length` elements from `source`, and has room for `capacity`.
+  __device__ PackedTile(const Cursor<Op>& source, int length, int capacity)
+      : global_(source), span_(make_span(source, length, phase())) {
+    // Starting at the output's misalignment lines the packs up in both memories.
+    const int region = (capacity + 2 * kWidth - 1) / kWidth * kWidth;
+    auto* inputs = dynamic_shared_memory<input_t>();
+    auto* outputs = reinterpret_cast<output_t*>(
+        sizeof(output_t) == sizeof(input_t) ? inputs : inputs + Op::kInputs * region);
+    if constexpr (sizeof(output_t) > sizeof(input_t)) {
+      // The wider type goes first, as its packs need the stricter alignment.
+      outputs = dynamic_shared_memory<output_t>();
+      inputs = reinterpret_cast<input_t*>(outputs + region);
+    }
+    shared_.output = outputs + phase();
+#pragma unroll
+    for (int i = 0; i < Op::kInputs; ++i) {
+      input_t* tile = inputs + i * region + phase();
+      shared_.inputs[i] = tile;
+      stage_packs(reinterpret_cast<Pack<input_t, kWidth>*>(tile + span_.head) + thread(), threads(),
+                  global_.inputs[i] + span_.head, thread(), threads(), span_.packs);
+      copy_edges(tile, global_.inputs[i]);
+    }
+    wait_for_staging();
+    __syncthreads();
+  }
+
+  __device__ const Cursor<Op>& start() const { return shared_; }
+
+  __device__ void write_back() const {
+    __syncthreads();
+    copy_edges(global_.output, shared_.output);
+#pragma unroll 2
+    for (int i = thread(); i < span_.packs; i += threads()) {
+      const int j = span_.head + i * kWidth;
+      Pack<output_t, kWidth>::load(shared_.output + j).store(global_.output + j);
+    }
+  }
+
+ private:
+  static __device__ int thread() { return static_cast<int>(threadIdx.x); }
+  static __device__ int threads() { return kPackedThreads; }
+  __device__ int phase() const { return Op::kWritesRow ? misalignment<kWidth>(global_.output) : 0; }
+
+  template <typename T>
+  __device__ void copy_edges(T* to, const T* from) const {
+    if (thread() < span_.edges) {
+      const int j = span_.edge_position(thread());
+      Pack<T, 1>::load(from + j).store(to + j);
+    }
+  }
+
+  Cursor<Op> global_;
+  Span<kWidth> span_;
+  Cursor<Op> shared_;
+};
+
+// Packed: teams of 1 to 32 threads take the tile's rows in turn, each into registers. `Width` is
+// that of a pack if packs divide the row, else 1.
+template <typename Op, int Width>
+__global__ void __launch_bounds__(kPackedThreads)
+    packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid grid) {
+  const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
+  const int rows = ::min(grid.rows_per_block, grid.rows - first_row);
+  const PackedTile<Op> tile(Cursor<Op>::at(grid.row(first_row), 0, {}), rows * grid.length,
+                            grid.rows_per_block * grid.length);
+
+  const WarpTeam team{grid.threads_per_row};
+  const int lane = static_cast<int>(threadIdx.x) & (team.size - 1);
+  const int team_shift = __ffs(team.size) - 1;
+  // Lanes interleave packs. Single elements go in runs, whose addresses need no arithmetic, and
+  // whose odd length spreads the lanes over the banks.
+  const int run = count_below(grid.length, 0, team.size) | 1;
+  const int first = Width > 1 ? lane * Width : lane * run;
+  const int spacing = Width > 1 ? team.size * Width : 1;
+  const int count =
+      Width > 1 ? count_below(grid.length, first, spacing) : ::min(grid.length - first, run);
+
+  for (int turn = 0; turn < rows; turn += kPackedThreads >> team_shift) {
+    const int index = turn + (static_cast<int>(threadIdx.x) >> team_shift);
+    const Row row = grid.row(first_row + ::min(index, rows - 1));
+    RegisterSlice<Op, Width, (Width > 1 ? kPackedPacks : kPackedElements)> slice;
+    slice.load(tile.start().advanced(index * grid.length), {1, 1, 1, 1}, first, spacing,
+               index < rows ? count : 0);
+    finish_row(op, slice, op.reduce(slice, team, row), row, lane == 0 && index < rows);
+  }
+  if constexpr (Op::kWritesRow) {
+    tile.write_back();
+  }
+}
+
+}  // namespace aten_ops::native::cuda

@@ -1,0 +1,204 @@
+#include "native/cuda/rows/RowPlan.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "native/IntMath.h"
+#include "native/cuda/PlanLog.h"
+
+namespace aten_ops::native::cuda {
+namespace {
+
+constexpr int64_t kKilobyte = 1024;
+
+// A thread adds its packs one after another, so their number bounds the rounding error.
+constexpr int64_t kMaxPacksPerThread = 16;
+constexpr int64_t kPacksPerThread = 8;
+constexpr int64_t kSmallBlockThreads = 128;
+constexpr int64_t kPackedTileBytes = 16 * kKilobyte;
+constexpr int64_t kPartBytes = 32 * kKilobyte;
+constexpr int64_t kMaxPartBytes = 64 * kKilobyte;
+constexpr int64_t kColumnThreads = 256;
+
+int narrow(int64_t value) {
+  return static_cast<int>(value);
+}
+
+int width_of(const RowProblem& problem) {
+  return pack_width(problem.input_bytes, problem.output_bytes);
+}
+
+int64_t staged_bytes(const RowProblem& problem, int64_t elements) {
+  return elements * problem.inputs * problem.input_bytes;
+}
+
+std::optional<RowPlan> plan_packed(const RowProblem& problem) {
+  const int width = width_of(problem);
+  const int capacity = problem.length % width == 0 ? kPackedPacks * width : kPackedElements;
+  const int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, capacity));
+  if (problem.layout != RowLayout::Dense || threads_per_row > kWarpSize) {
+    return std::nullopt;
+  }
+  const int64_t teams = kPackedThreads / threads_per_row;
+  const int64_t turns =
+      std::clamp<int64_t>(kPackedTileBytes / staged_bytes(problem, teams * problem.length), 1,
+                          ceil_div(problem.rows, teams));
+  // Results overwrite the first input, unless their size differs.
+  const int output_bytes = problem.output_bytes == problem.input_bytes ? 0 : problem.output_bytes;
+  const int64_t tile = round_up(teams * turns * problem.length, width) + width;
+  return RowPlan{.strategy = RowStrategy::Packed,
+                 .threads = kPackedThreads,
+                 .threads_per_row = narrow(threads_per_row),
+                 .rows_per_block = narrow(teams * turns),
+                 .blocks_per_row = 1,
+                 .elements_per_block = narrow(problem.length),
+                 .shared_bytes = narrow(staged_bytes(problem, tile) + tile * output_bytes)};
+}
+
+// SubWarp, Block, Cluster and Split are one kernel, which keeps a part of a row in shared memory.
+std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const RowProblem& problem,
+                                   const DeviceLimits& limits) {
+  const int width = width_of(problem);
+  const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
+  int64_t threads_per_row = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
+  threads_per_row = strategy == RowStrategy::SubWarp
+                        ? std::min<int64_t>(threads_per_row, kWarpSize)
+                        : std::clamp<int64_t>(threads_per_row, 2 * kWarpSize, kMaxThreads);
+  const int64_t threads = strategy == RowStrategy::SubWarp ? kSmallBlockThreads : threads_per_row;
+  const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
+  const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
+  if (problem.layout == RowLayout::Strided || packs_per_thread > kMaxPacksPerThread ||
+      shared_bytes > limits.shared_bytes_per_block) {
+    return std::nullopt;
+  }
+  return RowPlan{.strategy = strategy,
+                 .threads = narrow(threads),
+                 .threads_per_row = narrow(threads_per_row),
+                 .rows_per_block = narrow(threads / threads_per_row),
+                 .blocks_per_row = parts,
+                 .elements_per_block = narrow(packs * width),
+                 .shared_bytes = narrow(shared_bytes)};
+}
+
+int64_t parts_of(const RowProblem& problem) {
+  return std::max<int64_t>(2, ceil_div(staged_bytes(problem, problem.length), kPartBytes));
+}
+
+std::optional<RowPlan> plan_cluster(const RowProblem& problem, const DeviceLimits& limits) {
+  if (limits.cluster_blocks < 2) {
+    return std::nullopt;
+  }
+  return plan_staged(RowStrategy::Cluster,
+                     std::min<int64_t>(parts_of(problem), limits.cluster_blocks), problem, limits);
+}
+
+std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem) {
+  const int64_t capacity = column_capacity(problem.inputs, problem.input_bytes);
+  const int64_t lanes = std::min<int64_t>(ceil_power_of_two(problem.rows_in_line), kWarpSize);
+  int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, capacity));
+  int64_t parts = 1;
+  if (strategy == RowStrategy::SplitColumns) {
+    threads_per_row = std::min(threads_per_row, kColumnThreads / lanes);
+    parts = std::max<int64_t>(2, ceil_div(problem.length, threads_per_row * capacity));
+  } else if (threads_per_row * lanes > kMaxThreads) {
+    return std::nullopt;
+  }
+  const int64_t threads = std::max(kColumnThreads, threads_per_row * lanes);
+  const bool is_short = problem.length <= capacity / kShortRowsPerThread;
+  return RowPlan{
+      .strategy = strategy,
+      .threads = narrow(threads),
+      .threads_per_row = narrow(threads_per_row),
+      .rows_per_block = narrow(threads / threads_per_row * (is_short ? kShortRowsPerThread : 1)),
+      .blocks_per_row = parts,
+      .elements_per_block = narrow(ceil_div(problem.length, parts)),
+      .shared_bytes = 0};
+}
+
+// Whether a plan that can run the problem also runs it well.
+bool is_preferred(const RowPlan& plan, const RowProblem& problem) {
+  switch (plan.strategy) {
+    case RowStrategy::SubWarp:
+      return plan.elements_per_block <= kWarpSize * kPacksPerThread * width_of(problem);
+    case RowStrategy::Block:
+    case RowStrategy::Cluster:
+      return plan.shared_bytes <= kMaxPartBytes;
+    default:
+      return true;
+  }
+}
+
+std::atomic<const RowPlanner*>& forced_planner() {
+  static std::atomic<const RowPlanner*> planner = nullptr;
+  return planner;
+}
+
+}  // namespace
+
+std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& problem,
+                                    const DeviceLimits& limits) {
+  switch (strategy) {
+    case RowStrategy::Packed:
+      return plan_packed(problem);
+    case RowStrategy::SubWarp:
+    case RowStrategy::Block:
+      return plan_staged(strategy, 1, problem, limits);
+    case RowStrategy::Cluster:
+      return plan_cluster(problem, limits);
+    case RowStrategy::Split:
+      return plan_staged(strategy, parts_of(problem), problem, limits);
+    case RowStrategy::Columns:
+    case RowStrategy::SplitColumns:
+      return plan_columns(strategy, problem);
+  }
+  return std::nullopt;
+}
+
+RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits) {
+  for (const RowStrategy strategy : kRowStrategies) {
+    const std::optional<RowPlan> plan = plan_rows_as(strategy, problem, limits);
+    if (plan && is_preferred(*plan, problem)) {
+      return *plan;
+    }
+  }
+  TORCH_INTERNAL_ASSERT(false, "SplitColumns runs every problem");
+}
+
+ForcedRowPlanner::ForcedRowPlanner(RowPlanner planner)
+    : planner_(std::move(planner)), previous_(forced_planner().exchange(&planner_)) {}
+
+ForcedRowPlanner::~ForcedRowPlanner() {
+  forced_planner() = previous_;
+}
+
+RowPlan choose_row_plan(const char* kernel, const RowProblem& problem, const DeviceLimits& limits) {
+  const RowPlanner* forced = forced_planner();
+  const RowPlan plan = forced == nullptr ? plan_rows(problem, limits) : (*forced)(problem, limits);
+  log_plan(kernel, problem, " -> ", plan);
+  return plan;
+}
+
+std::ostream& operator<<(std::ostream& out, RowStrategy strategy) {
+  constexpr std::array kNames{"Packed", "SubWarp", "Block",       "Cluster",
+                              "Split",  "Columns", "SplitColumns"};
+  return out << kNames.at(static_cast<size_t>(strategy));
+}
+
+std::ostream& operator<<(std::ostream& out, const RowProblem& problem) {
+  constexpr std::array kLayouts{"dense", "adjacent", "strided"};
+  return out << problem.rows << " x " << problem.length << ", "
+             << kLayouts.at(static_cast<size_t>(problem.layout)) << ", " << problem.input_bytes
+             << "-byte";
+}
+
+std::ostream& operator<<(std::ostream& out, const RowPlan& plan) {
+  return out << plan.strategy << " threads=" << plan.threads
+             << " threads_per_row=" << plan.threads_per_row
+             << " rows_per_block=" << plan.rows_per_block
+             << " blocks_per_row=" << plan.blocks_per_row
+             << " elements_per_block=" << plan.elements_per_block
+             << " shared_bytes=" << plan.shared_bytes;
+}
+
+}  // namespace aten_ops::native::cuda

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "native/cuda/device/Cluster.cuh"
+#include "native/cuda/rows/Parts.cuh"
+#include "native/cuda/rows/StagedSlice.cuh"
+
+namespace aten_ops::native::cuda {
+
+// SubWarp, Block, Cluster and Split: adjacent threads take adjacent packs of a row.
+template <typename Op>
+__global__ void __launch_bounds__(kMaxThreads)
+    staged_rows_kernel(const Op op, const __grid_constant__ RowGrid<Op> grid) {
+  if (grid.phase == Phase::Cluster) {
+    announce_to_cluster();
+  }
+  const int lanes = grid.threads_per_row;
+  const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
+  const auto position = grid.parts.divmod(grid.block());
+  const uint32_t index = position.div * grid.rows_per_block + (threadIdx.x >> (__ffs(lanes) - 1));
+  const uint32_t part = position.mod;
+
+  const Row row = grid.row(index);
+  const StagedSlice<Op> slice(row, grid.part_start(part), grid.part_length(index, part), lane,
+                              lanes);
+  RowTeam team(lanes, 1);
+  run_phase(op, grid, slice, team, row, index, part, lane == 0,
+            [&](const typename Op::State& state) {
+              if (grid.phase != Phase::Cluster) {
+                return state;
+              }
+              WarpTeam mergers{kMaxClusterBlocks};
+              return Op::merge(
+                  PartsOf<Op>{gather_from_cluster(state), static_cast<int>(grid.parts.divisor),
+                              lane % kMaxClusterBlocks, kMaxClusterBlocks},
+                  mergers);
+            });
+}
+
+}  // namespace aten_ops::native::cuda

@@ -1,0 +1,109 @@
+#pragma once
+
+#include "native/cuda/device/Staging.cuh"
+#include "native/cuda/rows/RowOp.cuh"
+
+namespace aten_ops::native::cuda {
+
+// Cuts `length` adjacent elements so that the packs of the operand with misalignment `phase` are
+// aligned.
+template <typename Op>
+__device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int phase) {
+  bool any_shifted = false;
+#pragma unroll
+  for (int i = 0; i < Op::kInputs; ++i) {
+    any_shifted |= misalignment<Op::kWidth>(start.inputs[i]) != phase;
+  }
+  return {length, phase, any_shifted};
+}
+
+// A slice of adjacent elements whose packs wait in shared memory. Each thread reads only what it
+// has copied itself, so no barrier is needed: shared memory acts as a register file that needs no
+// unrolling and fills asynchronously. The few edge elements are read from global memory.
+template <typename Op>
+class StagedSlice {
+  static constexpr int kWidth = Op::kWidth;
+  using opmath_t = typename Op::opmath_t;
+  using Wide = Chunk<Op, kWidth>;
+  using Slot = typename Wide::InputPack;
+
+ public:
+  int64_t origin;
+
+  // The share of thread `lane`, of `lanes`, in `length` elements from index `start` of `row`.
+  __device__ StagedSlice(const Row& row, int64_t start, int length, int lane, int lanes)
+      : origin(start),
+        part_(Cursor<Op>::at(row, start, {1, 1, 1, 1})),
+        span_(make_span(part_, length,
+                        Op::kWritesRow ? misalignment<kWidth>(part_.output)
+                                       : misalignment<kWidth>(part_.inputs[0]))),
+        lane_(lane),
+        lanes_(lanes) {
+#pragma unroll
+    for (int i = 0; i < Op::kInputs; ++i) {
+      stage_packs(first_slot() + i * blockDim.x, slot_step(), part_.inputs[i] + span_.head, lane,
+                  lanes, span_.packs);
+    }
+  }
+
+  __device__ opmath_t max() const {
+    opmath_t result = -kLargest<opmath_t>;
+    for_each([&](int /*j*/, const auto& chunk) { result = Max{}(result, chunk.max()); });
+    return result;
+  }
+
+  template <typename Term>
+  __device__ opmath_t sum(const Term& term) const {
+    opmath_t result = 0;
+    for_each([&](int j, const auto& chunk) { result += chunk.sum(j, term); });
+    return result;
+  }
+
+  template <typename Value>
+  __device__ void map(const Value& value) const {
+    for_each([&](int j, const auto& chunk) { chunk.map(j, value).store(part_.output + j); });
+  }
+
+ private:
+  __device__ Slot* first_slot() const { return dynamic_shared_memory<Slot>() + threadIdx.x; }
+  __device__ int slot_step() const { return Op::kInputs * static_cast<int>(blockDim.x); }
+
+  template <typename Body>
+  __device__ void for_each(const Body& body) const {
+    // Edges go first, so that their loads overlap the copies in flight.
+#pragma unroll 1
+    for (int edge = lane_; edge < span_.edges; edge += lanes_) {
+      const int j = span_.edge_position(edge);
+      body(j, Chunk<Op, 1>::load(part_.advanced(j)));
+    }
+    wait_for_staging();
+    const Slot* slot = first_slot();
+    const int end = span_.head + span_.packs * kWidth;
+    const auto visit = [&](int j, const Slot* slots) {
+      Wide chunk;
+#pragma unroll
+      for (int i = 0; i < Op::kInputs; ++i) {
+        chunk.packs[i] = slots[i * blockDim.x];
+      }
+      body(j, chunk);
+    };
+    // Unrolled by hand: the compiler would divide to find the trip count.
+    const int step = lanes_ * kWidth;
+    int j = span_.head + lane_ * kWidth;
+#pragma unroll 1
+    for (; j + step < end; j += 2 * step, slot += 2 * slot_step()) {
+      visit(j, slot);
+      visit(j + step, slot + slot_step());
+    }
+    if (j < end) {
+      visit(j, slot);
+    }
+  }
+
+  Cursor<Op> part_;
+  Span<kWidth> span_;
+  int lane_;
+  int lanes_;
+};
+
+}  // namespace aten_ops::native::cuda

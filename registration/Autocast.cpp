@@ -1,0 +1,54 @@
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include <span>
+
+namespace aten_ops {
+namespace {
+
+// Converts an operator's arguments in place.
+using Rule = void (*)(std::span<c10::IValue> arguments);
+
+void raise_16_bit_to_float32(std::span<c10::IValue> arguments) {
+  for (c10::IValue& argument : arguments) {
+    if (argument.isTensor() && c10::isReducedFloatingType(argument.toTensor().scalar_type())) {
+      argument = argument.toTensor().to(at::kFloat);
+    }
+  }
+}
+
+void promote_to_wider(std::span<c10::IValue> arguments) {
+  const at::Tensor first = arguments[0].toTensor();
+  const at::Tensor second = arguments[1].toTensor();
+  if (first.is_floating_point() && second.is_floating_point()) {
+    const at::ScalarType wider = c10::promoteTypes(first.scalar_type(), second.scalar_type());
+    arguments[0] = first.to(wider);
+    arguments[1] = second.to(wider);
+  }
+}
+
+template <Rule Convert>
+void convert_and_call(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  Convert(std::span(*stack).last(op.schema().arguments().size()));
+  op.callBoxed(stack);
+}
+
+template <Rule Convert>
+void bind(torch::Library& m, const char* name) {
+  for (const auto key : {c10::DispatchKey::AutocastCPU, c10::DispatchKey::AutocastCUDA}) {
+    m.impl(name, torch::dispatch(
+                     key, torch::CppFunction::makeFromBoxedFunction<convert_and_call<Convert>>()));
+  }
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
+  bind<raise_16_bit_to_float32>(m, "softmax");
+  bind<raise_16_bit_to_float32>(m, "multi_margin_loss");
+  bind<raise_16_bit_to_float32>(m, "log_matmul");
+  bind<promote_to_wider>(m, "linear_combination");
+}
+
+}  // namespace aten_ops

@@ -1,0 +1,39 @@
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "aten_ops/build_info.h"
+#include "native/LinearCombination.h"
+#include "native/LogMatmul.h"
+#include "native/MultiMarginLoss.h"
+#include "native/Softmax.h"
+
+namespace aten_ops {
+namespace {
+
+void refuse_cuda(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  TORCH_CHECK(false, op.schema().name(),
+              ": expected CPU tensors, as this build of aten_ops has no CUDA kernels, but got a "
+              "CUDA tensor. Rebuild with nvcc on PATH.");
+}
+
+// `Run` serves both devices, since it ends in a stub. It starts by calling `Meta`.
+template <auto Run, auto Meta>
+void bind(torch::Library& m, const char* name) {
+  m.impl(name, torch::dispatch(c10::DispatchKey::CPU, TORCH_FN(Run)));
+  m.impl(name, torch::dispatch(c10::DispatchKey::Meta, TORCH_FN(Meta)));
+  m.impl(name, torch::dispatch(c10::DispatchKey::CUDA,
+                               built_with_cuda()
+                                   ? torch::CppFunction(TORCH_FN(Run))
+                                   : torch::CppFunction::makeFromBoxedFunction<refuse_cuda>()));
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
+  bind<native::softmax, native::softmax_meta>(m, "softmax");
+  bind<native::multi_margin_loss, native::multi_margin_loss_meta>(m, "multi_margin_loss");
+  bind<native::linear_combination, native::linear_combination_meta>(m, "linear_combination");
+  bind<native::log_matmul, native::log_matmul_meta>(m, "log_matmul");
+}
+
+}  // namespace aten_ops

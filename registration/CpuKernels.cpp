@@ -1,0 +1,17 @@
+// Compiled once per instruction set, like the kernels that it binds.
+
+#include "dispatch/Stubs.h"
+#include "native/cpu/Kernels.h"
+
+namespace at::native {
+
+namespace kernels = aten_ops::native::cpu;
+
+// Plain REGISTER_DISPATCH would bind a null AVX-512 kernel.
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_softmax_stub, &kernels::softmax)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
+
+}  // namespace at::native

@@ -1,0 +1,14 @@
+#include "dispatch/Stubs.h"
+#include "native/cuda/Kernels.h"
+
+namespace at::native {
+
+namespace kernels = aten_ops::native::cuda;
+
+REGISTER_CUDA_DISPATCH(aten_ops_softmax_stub, &kernels::softmax)
+REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
+REGISTER_CUDA_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
+REGISTER_CUDA_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
+REGISTER_CUDA_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
+
+}  // namespace at::native

@@ -1,0 +1,85 @@
+// Calls each operator, checks it against stock PyTorch, and prints both times.
+
+#include <ATen/ATen.h>
+#include <aten_ops/aten_ops.h>
+#include <torch/cuda.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <iostream>
+
+namespace {
+
+using Call = std::function<at::Tensor()>;
+
+double median_milliseconds(const Call& call) {
+  std::array<double, 7> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    if (call().is_cuda()) {
+      torch::cuda::synchronize();
+    }
+    time =
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+bool compare(const char* name, const Call& ours, const Call& stock, double absolute_tolerance) {
+  const bool agree = at::allclose(ours(), stock(), /*rtol=*/1e-4, absolute_tolerance);
+  std::printf("%-20s %9.3f ms %9.3f ms   %s\n", name, median_milliseconds(ours),
+              median_milliseconds(stock), agree ? "same result" : "DIFFERENT RESULT");
+  return agree;
+}
+
+bool compare_operators(at::Device device) {
+  const auto random = [&](at::IntArrayRef shape) { return at::randn(shape, device); };
+  const int64_t scale = device.is_cuda() ? 16 : 1;
+  const at::Tensor scores = random({128 * scale, 32768});
+  const at::Tensor labels = at::randint(32768, {128 * scale}, scores.options().dtype(at::kLong));
+  const at::Tensor slices = random({5, scale << 20});
+  const at::Tensor coefficients = random({5, 5});
+  const at::Tensor a = random({scale, 256, 256});
+  const at::Tensor b = random({scale, 256, 256});
+
+  std::printf("%-20s %12s %12s\n", device.is_cuda() ? "On the GPU" : "On the CPU", "aten_ops",
+              "stock");
+  bool agree = compare(
+      "softmax", [&] { return aten_ops::softmax(scores, 1); },
+      [&] { return at::softmax(scores, 1); }, 0);
+  agree &= compare(
+      "multi_margin_loss", [&] { return aten_ops::multi_margin_loss(scores, labels); },
+      [&] { return at::multi_margin_loss(scores, labels); }, 0);
+  agree &= compare(
+      "linear_combination", [&] { return aten_ops::linear_combination(slices, coefficients); },
+      [&] { return at::_compute_linear_combination(slices, coefficients); }, 1e-5);
+  agree &= compare(
+      "log_matmul", [&] { return aten_ops::log_matmul(a, b); },
+      [&] { return at::logsumexp(a.unsqueeze(-1) + b.unsqueeze(-3), -2); }, 1e-5);
+  return agree;
+}
+
+bool softmax_of_plain_array() {
+  float logits[] = {1.0F, 2.0F, 3.0F, 4.0F};
+  const at::Tensor view = at::from_blob(logits, {4});  // no copy: it points into the array
+  const at::Tensor probabilities = aten_ops::softmax(view, std::nullopt);
+  std::cout << "\nsoftmax of the float array {1, 2, 3, 4}: "
+            << at::ArrayRef(probabilities.const_data_ptr<float>(), 4) << '\n';
+  return at::allclose(probabilities, at::softmax(view, 0));
+}
+
+}  // namespace
+
+int main() try {
+  at::manual_seed(0);
+  const bool use_gpu = aten_ops::built_with_cuda() && torch::cuda::is_available();
+  const bool agree = compare_operators(use_gpu ? at::kCUDA : at::kCPU);
+  return softmax_of_plain_array() && agree ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,1 @@
+"""Set-up, build and lint steps behind the scripts in tools/."""
