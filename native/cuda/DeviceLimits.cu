@@ -17,13 +17,14 @@ constexpr int kStaticSharedBytes = 1024;
 // Never launched: its attributes tell how this library was compiled for the device.
 __global__ void probe_kernel() {}
 
-int query_cluster_blocks(int shared_bytes) {
-  // PTX for an older GPU runs on a newer one, but holds no cluster code.
+// PTX for an older GPU runs on a newer one, but without the newer one's instructions.
+bool has_sm90_code() {
   cudaFuncAttributes attributes{};
   C10_CUDA_CHECK(cudaFuncGetAttributes(&attributes, probe_kernel));
-  if (attributes.ptxVersion < 90) {
-    return 1;
-  }
+  return attributes.ptxVersion >= 90;
+}
+
+int query_cluster_blocks(int shared_bytes) {
   C10_CUDA_CHECK(
       cudaFuncSetAttribute(probe_kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
   C10_CUDA_CHECK(cudaFuncSetAttribute(probe_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -44,9 +45,11 @@ DeviceLimits query_limits(int device) {
     return value;
   };
   const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kStaticSharedBytes;
+  const bool is_sm90 = has_sm90_code();
   return {.multiprocessors = attribute(cudaDevAttrMultiProcessorCount),
           .shared_bytes_per_block = shared_bytes,
-          .cluster_blocks = query_cluster_blocks(shared_bytes)};
+          .cluster_blocks = is_sm90 ? query_cluster_blocks(shared_bytes) : 1,
+          .can_overlap_launches = is_sm90};
 }
 
 }  // namespace

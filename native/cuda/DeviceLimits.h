@@ -9,6 +9,7 @@ struct DeviceLimits {
   int multiprocessors;
   int shared_bytes_per_block;  // dynamic shared memory that a kernel may ask for
   int cluster_blocks;          // 1 where the GPU, or the code compiled for it, has no clusters
+  bool can_overlap_launches = false;
 };
 
 // Cached after the first call. `device` is the current device.

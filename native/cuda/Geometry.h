@@ -5,6 +5,7 @@ namespace aten_ops::native::cuda {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxThreads = 1024;
+inline constexpr int kPortableClusterBlocks = 8;
 inline constexpr int kMaxClusterBlocks = 16;
 // The widest load or store.
 inline constexpr int kPackBytes = 16;

@@ -8,6 +8,7 @@
 
 #include "native/Batch.h"
 #include "native/cuda/DeviceLimits.h"
+#include "native/cuda/Geometry.h"
 
 namespace aten_ops::native::cuda {
 
@@ -16,6 +17,7 @@ struct LaunchShape {
   int threads;
   int shared_bytes = 0;
   int cluster_blocks = 1;
+  bool overlaps_previous = false;  // see device/Overlap.cuh
 };
 
 inline void check_grid(const LaunchShape& shape) {
@@ -29,7 +31,6 @@ template <typename... Parameters, typename... Arguments>
 void launch(void (*kernel)(Parameters...), c10::Device device, const LaunchShape& shape,
             const Arguments&... arguments) {
   constexpr int kSharedBytesWithoutOptIn = 32 * 1024;  // 48 KB, less any kernel's static share
-  constexpr int kPortableClusterBlocks = 8;
   check_grid(shape);
   if (shape.shared_bytes > kSharedBytesWithoutOptIn) {
     // Always the same value: another thread may be about to launch this kernel with more.
@@ -39,17 +40,23 @@ void launch(void (*kernel)(Parameters...), c10::Device device, const LaunchShape
   if (shape.cluster_blocks > kPortableClusterBlocks) {
     C10_CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
   }
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
-
+  std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>(shape.blocks);
   config.blockDim = shape.threads;
   config.dynamicSmemBytes = shape.shared_bytes;
   config.stream = c10::cuda::getCurrentCUDAStream(device.index());
-  config.attrs = &cluster;
-  config.numAttrs = shape.cluster_blocks > 1 ? 1 : 0;
+  config.attrs = attributes.data();
+  if (shape.cluster_blocks > 1) {
+    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+  }
+  if (shape.overlaps_previous && device_limits(device).can_overlap_launches) {
+    cudaLaunchAttribute& overlap = attributes[config.numAttrs++];
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+  }
   C10_CUDA_CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 

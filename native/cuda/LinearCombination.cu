@@ -13,10 +13,11 @@
 namespace aten_ops::native::cuda {
 namespace {
 
-// A thread holds this many outputs, and has this many input loads in flight. With more outputs,
-// it goes over its inputs again, and finds them in the cache.
-constexpr int kOutputs = 8;
+// A thread holds this many inputs and outputs at a time. Up to kInputs inputs are loaded once; with
+// more, each group of outputs goes over them again, and finds them in the cache.
+constexpr int kOutputs = 4;
 constexpr int kInputs = 8;
+static_assert(kOutputs * kInputs == kWarpSize, "each lane fetches one coefficient of a step");
 
 template <typename scalar_t>
 struct Combination {
@@ -29,7 +30,7 @@ struct Combination {
 
 // Calls body(0), body(1), ... below both `Capacity` and `count`, with constant arguments.
 template <int Capacity, typename Body>
-__device__ void unrolled(int64_t count, const Body& body) {
+__device__ void unrolled(int count, const Body& body) {
 #pragma unroll
   for (int i = 0; i < Capacity; ++i) {
     if (i < count) {
@@ -43,30 +44,35 @@ __global__ void __launch_bounds__(kCombinationThreads)
     linear_combination_kernel(const __grid_constant__ Combination<scalar_t> problem) {
   using Packed = Pack<scalar_t, Width>;
   const uint32_t index = (blockIdx.x * kCombinationThreads + threadIdx.x) * Width;
-  if (index >= problem.count) {
-    return;
-  }
-  const Row row{problem.locator.locate(index)};
+  // Threads past the end repeat the last one's loads, so that they can still serve coefficients.
+  const Row row{problem.locator.locate(::min(index, problem.count - Width))};
   const auto& coefficients = problem.coefficients;
+  const int lane = static_cast<int>(threadIdx.x) % kWarpSize;
 
+  std::array<Packed, kInputs> inputs{};
+  scalar_t* output = row.operand<scalar_t>(0);
   for (int64_t i0 = 0; i0 < coefficients.m; i0 += kOutputs) {
+    const int outputs = at_most(coefficients.m - i0, kOutputs);
     std::array<std::array<Opmath<scalar_t>, Width>, kOutputs> sums{};
+    const scalar_t* input = row.operand<const scalar_t>(1);
     for (int64_t j0 = 0; j0 < coefficients.n; j0 += kInputs) {
-      std::array<Packed, kInputs> inputs;
-      unrolled<kInputs>(coefficients.n - j0, [&](int j) {
-        inputs[j] = Packed::load(row.operand<const scalar_t>(1) + (j0 + j) * problem.input_step);
+      const int terms = at_most(coefficients.n - j0, kInputs);
+      unrolled<kInputs>(i0 == 0 || coefficients.n > kInputs ? terms : 0, [&](int j) {
+        inputs[j] = Packed::load(input);
+        input += problem.input_step;
       });
-      unrolled<kInputs>(coefficients.n - j0, [&](int j) {
-        unrolled<kOutputs>(coefficients.m - i0, [&](int i) {
-          const auto coefficient = load_widened(coefficients.at(i0 + i, j0 + j));
+      const auto fetched = load_widened(coefficients.at(i0 + ::min(lane / kInputs, outputs - 1),
+                                                        j0 + ::min(lane % kInputs, terms - 1)));
+      unrolled<kInputs>(terms, [&](int j) {
+        unrolled<kOutputs>(kOutputs, [&](int i) {
+          const auto coefficient = __shfl_sync(0xffffffffU, fetched, i * kInputs + j);
           unrolled<Width>(Width, [&](int k) { sums[i][k] += coefficient * inputs[j][k]; });
         });
       });
     }
-    unrolled<kOutputs>(coefficients.m - i0, [&](int i) {
-      Packed::generate([&](int k) {
-        return sums[i][k];
-      }).store(row.operand<scalar_t>(0) + (i0 + i) * problem.output_step);
+    unrolled<kOutputs>(index < problem.count ? outputs : 0, [&](int i) {
+      Packed::generate([&](int k) { return sums[i][k]; }).store(output);
+      output += problem.output_step;
     });
   }
 }

@@ -66,8 +66,9 @@ class Slice {
   template <typename Function>
   static Vec<T> apply(const Function& function, const std::array<const T*, Inputs>& inputs,
                       int64_t at) {
-    const Vec<T> j = kAlong ? Vec<T>(static_cast<T>(at)) + Vec<T>::arange(T(0), T(1))
-                            : Vec<T>(static_cast<T>(at / kLanes<T>));
+    const int64_t index = kAlong ? at : at / kLanes<T>;
+    const Vec<T> j = kAlong ? Vec<T>(static_cast<T>(index)) + Vec<T>::arange(T(0), T(1))
+                            : Vec<T>(static_cast<T>(index));
     static_assert(Inputs <= 2);
     if constexpr (Inputs == 1) {
       return function(j, Vec<T>::loadu(inputs[0] + at));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 
 namespace aten_ops::native::cuda {
@@ -10,6 +11,10 @@ template <typename T>
 inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
 template <typename T>
 inline constexpr T kLargest = std::numeric_limits<T>::max();
+
+__device__ inline int at_most(int64_t value, int limit) {
+  return value < limit ? static_cast<int>(value) : limit;
+}
 
 // One multiply and one ex2. The relative error is about (2 + |x|) * 2^-23, so it is small wherever
 // the result matters to a sum. Results below 2^-126 flush to zero.

@@ -20,6 +20,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   const uint32_t first_index = position.mod * grid.rows_per_block + (threadIdx.x & (teams - 1));
   const uint32_t part = position.div;
 
+  grid.await_input();
   std::array<Row, RowsPerThread> rows;
   std::array<RegisterSlice<Op, 1, kCapacity>, RowsPerThread> slices;
 #pragma unroll

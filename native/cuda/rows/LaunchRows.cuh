@@ -45,7 +45,11 @@ void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan) {
   const auto kernel = rows.length % Op::kWidth == 0 ? packed_rows_kernel<Op, Op::kWidth>
                                                     : packed_rows_kernel<Op, 1>;
   launch(kernel, rows.device,
-         {ceil_div(grid.rows, plan.rows_per_block), plan.threads, plan.shared_bytes}, op, grid);
+         {.blocks = ceil_div(grid.rows, plan.rows_per_block),
+          .threads = plan.threads,
+          .shared_bytes = plan.shared_bytes,
+          .overlaps_previous = true},
+         op, grid);
 }
 
 // Reduces the parts into a workspace, merges them, and reads the rows again to write them.
@@ -64,8 +68,11 @@ void launch_split(const Op& op, Kernel kernel, c10::Device device, const LaunchS
 
   const int lanes = static_cast<int>(std::min<int64_t>(ceil_power_of_two(parts), kMaxThreads));
   const int threads = lanes > kWarpSize ? lanes : 4 * kWarpSize;
-  launch(merge_parts_kernel<Op>, device, {ceil_div(grid.rows, threads / lanes), threads}, op, grid,
-         lanes);
+  launch(merge_parts_kernel<Op>, device,
+         {.blocks = ceil_div(grid.rows, threads / lanes),
+          .threads = threads,
+          .overlaps_previous = true},
+         op, grid, lanes);
 
   if constexpr (Op::kWritesRow) {
     grid.phase = Phase::Write;
@@ -97,7 +104,8 @@ void launch_rows(const char* name, const Rows& rows, const Op& op) {
   const LaunchShape shape{.blocks = row_blocks * plan.blocks_per_row,
                           .threads = plan.threads,
                           .shared_bytes = plan.shared_bytes,
-                          .cluster_blocks = is_cluster ? static_cast<int>(plan.blocks_per_row) : 1};
+                          .cluster_blocks = is_cluster ? static_cast<int>(plan.blocks_per_row) : 1,
+                          .overlaps_previous = true};
   check_grid(shape);
   const RowGrid<Op> grid{.phase = is_cluster ? Phase::Cluster : Phase::Whole,
                          .rows = static_cast<uint32_t>(problem.rows),

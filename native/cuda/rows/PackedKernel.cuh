@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/cuda/device/Overlap.cuh"
 #include "native/cuda/rows/RegisterSlice.cuh"
 #include "native/cuda/rows/StagedSlice.cuh"
 
@@ -94,6 +95,7 @@ __global__ void __launch_bounds__(kPackedThreads)
     packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid grid) {
   const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
   const int rows = ::min(grid.rows_per_block, grid.rows - first_row);
+  wait_for_previous_kernel();
   const PackedTile<Op> tile(Cursor<Op>::at(grid.row(first_row), 0, {}), rows * grid.length,
                             grid.rows_per_block * grid.length);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "native/cuda/Launch.cuh"
+#include "native/cuda/device/Overlap.cuh"
 #include "native/cuda/rows/RowOp.cuh"
 
 // Rows that several blocks share: each block reduces one part, and the parts are merged.
@@ -61,6 +62,17 @@ struct RowGrid {
   typename Op::State* row_states;
   BatchLocator<Op::kOperands> locator;
 
+  // Comes before any access to memory. Only the last launch of a split may read its input early,
+  // since the first has already waited for it.
+  __device__ void await_input() const {
+    if (phase != Phase::Write) {
+      wait_for_previous_kernel();
+    }
+    if (phase == Phase::Reduce) {
+      let_next_kernel_start();
+    }
+  }
+
   // The last launch runs backwards: what the first one read last is still in L2.
   __device__ uint32_t block() const {
     return phase == Phase::Write ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
@@ -72,8 +84,8 @@ struct RowGrid {
   __device__ int64_t part_start(uint32_t part) const { return int64_t{part} * elements_per_block; }
 
   __device__ int part_length(uint32_t index, uint32_t part) const {
-    const int64_t rest = index < rows ? length - part_start(part) : 0;
-    return static_cast<int>(rest < 0 ? 0 : rest < elements_per_block ? rest : elements_per_block);
+    const int64_t rest = length - part_start(part);
+    return index < rows && rest > 0 ? at_most(rest, elements_per_block) : 0;
   }
 
   __device__ typename Op::State* states_of(uint32_t index) const {
@@ -88,9 +100,13 @@ __device__ void run_phase(const Op& op, const RowGrid<Op>& grid, const Slice& sl
                           const Row& row, uint32_t index, uint32_t part, bool is_first_lane,
                           const Widen& widen) {
   const bool is_leader = is_first_lane && index < grid.rows;
-  const typename Op::State state = Op::kWritesRow && grid.phase == Phase::Write
-                                       ? grid.row_states[::min(index, grid.rows - 1)]
-                                       : widen(op.reduce(slice, team, row));
+  typename Op::State state;
+  if (Op::kWritesRow && grid.phase == Phase::Write) {
+    wait_for_previous_kernel();
+    state = grid.row_states[::min(index, grid.rows - 1)];
+  } else {
+    state = widen(op.reduce(slice, team, row));
+  }
   if (grid.phase != Phase::Reduce) {
     finish_row(op, slice, state, row, is_leader && part == 0);
   } else if (is_leader) {
@@ -104,6 +120,8 @@ __global__ void __launch_bounds__(kMaxThreads)
   const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
   const uint32_t index = blockIdx.x * (blockDim.x / lanes) + threadIdx.x / lanes;
   const int count = index < grid.rows ? static_cast<int>(grid.parts.divisor) : 0;
+  let_next_kernel_start();
+  wait_for_previous_kernel();
   RowTeam team(lanes, 1);
   const auto state = Op::merge(PartsOf<Op>{grid.states_of(index), count, lane, lanes}, team);
   if (lane == 0 && index < grid.rows) {

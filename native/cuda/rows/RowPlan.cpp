@@ -12,13 +12,20 @@ namespace {
 
 constexpr int64_t kKilobyte = 1024;
 
+// Sizes here were measured on an H100, over row lengths from 2 to 2^28.
+
 // A thread adds its packs one after another, so their number bounds the rounding error.
 constexpr int64_t kMaxPacksPerThread = 16;
+// Within 1% of a copy from 4 to 16; more packs make for fewer steps between threads.
 constexpr int64_t kPacksPerThread = 8;
-constexpr int64_t kSmallBlockThreads = 128;
+constexpr int64_t kSubWarpThreads = 128;
 constexpr int64_t kPackedTileBytes = 16 * kKilobyte;
-constexpr int64_t kPartBytes = 32 * kKilobyte;
-constexpr int64_t kMaxPartBytes = 64 * kKilobyte;
+// Three blocks of this size fit a multiprocessor, so that one loads while the others compute.
+constexpr int64_t kHeldPartBytes = 64 * kKilobyte;
+// The blocks of a split never wait for each other, and smaller ones leave a shorter tail.
+constexpr int64_t kSplitPartBytes = 32 * kKilobyte;
+// Few rows are cut finer, to reach more multiprocessors, but not below this.
+constexpr int64_t kMinPartBytes = 8 * kKilobyte;
 constexpr int64_t kColumnThreads = 256;
 
 int narrow(int64_t value) {
@@ -35,8 +42,13 @@ int64_t staged_bytes(const RowProblem& problem, int64_t elements) {
 
 std::optional<RowPlan> plan_packed(const RowProblem& problem) {
   const int width = width_of(problem);
-  const int capacity = problem.length % width == 0 ? kPackedPacks * width : kPackedElements;
-  const int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, capacity));
+  int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, kPackedElements));
+  if (problem.length % width == 0) {
+    // Four packs a thread, in a team of one or two, would meet in the same banks.
+    const int64_t packs = problem.length / width;
+    threads_per_row =
+        ceil_power_of_two(ceil_div(packs, packs > 2 * kPackedPacks ? kPackedPacks : 2));
+  }
   if (problem.layout != RowLayout::Dense || threads_per_row > kWarpSize) {
     return std::nullopt;
   }
@@ -61,11 +73,12 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
                                    const DeviceLimits& limits) {
   const int width = width_of(problem);
   const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
-  int64_t threads_per_row = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
+  int64_t threads_per_row = ceil_power_of_two(
+      ceil_div(packs, strategy == RowStrategy::Split ? kPacksPerThread / 2 : kPacksPerThread));
   threads_per_row = strategy == RowStrategy::SubWarp
                         ? std::min<int64_t>(threads_per_row, kWarpSize)
                         : std::clamp<int64_t>(threads_per_row, 2 * kWarpSize, kMaxThreads);
-  const int64_t threads = strategy == RowStrategy::SubWarp ? kSmallBlockThreads : threads_per_row;
+  const int64_t threads = strategy == RowStrategy::SubWarp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
   const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
   if (problem.layout == RowLayout::Strided || packs_per_thread > kMaxPacksPerThread ||
@@ -81,16 +94,26 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
                  .shared_bytes = narrow(shared_bytes)};
 }
 
-int64_t parts_of(const RowProblem& problem) {
-  return std::max<int64_t>(2, ceil_div(staged_bytes(problem, problem.length), kPartBytes));
+int64_t parts_of(const RowProblem& problem, int64_t part_bytes) {
+  return std::max<int64_t>(2, ceil_div(staged_bytes(problem, problem.length), part_bytes));
+}
+
+// The size of a part, up to `limit`, at which every multiprocessor gets one.
+int64_t spread_bytes(const RowProblem& problem, const DeviceLimits& limits, int64_t limit) {
+  const int64_t share = staged_bytes(problem, problem.length) / limits.multiprocessors;
+  return std::clamp(std::min(share, limit) * problem.rows, kMinPartBytes, limit);
 }
 
 std::optional<RowPlan> plan_cluster(const RowProblem& problem, const DeviceLimits& limits) {
   if (limits.cluster_blocks < 2) {
     return std::nullopt;
   }
-  return plan_staged(RowStrategy::Cluster,
-                     std::min<int64_t>(parts_of(problem), limits.cluster_blocks), problem, limits);
+  // Few clusters of more than the portable size fit at once, so only need justifies them.
+  const int64_t wanted = std::min<int64_t>(
+      parts_of(problem, spread_bytes(problem, limits, kHeldPartBytes)), kPortableClusterBlocks);
+  const int64_t parts = std::max(parts_of(problem, kHeldPartBytes), wanted);
+  return plan_staged(RowStrategy::Cluster, std::min<int64_t>(parts, limits.cluster_blocks), problem,
+                     limits);
 }
 
 std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem) {
@@ -117,13 +140,16 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
 }
 
 // Whether a plan that can run the problem also runs it well.
-bool is_preferred(const RowPlan& plan, const RowProblem& problem) {
+bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLimits& limits) {
   switch (plan.strategy) {
     case RowStrategy::SubWarp:
       return plan.elements_per_block <= kWarpSize * kPacksPerThread * width_of(problem);
     case RowStrategy::Block:
+      return plan.shared_bytes <=
+             std::max(kSplitPartBytes, spread_bytes(problem, limits, kHeldPartBytes));
     case RowStrategy::Cluster:
-      return plan.shared_bytes <= kMaxPartBytes;
+      // A row that is not written is read once in any case, and a split has no barrier.
+      return plan.shared_bytes <= kHeldPartBytes && problem.output_bytes > 0;
     default:
       return true;
   }
@@ -147,7 +173,9 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
     case RowStrategy::Cluster:
       return plan_cluster(problem, limits);
     case RowStrategy::Split:
-      return plan_staged(strategy, parts_of(problem), problem, limits);
+      return plan_staged(strategy,
+                         parts_of(problem, spread_bytes(problem, limits, kSplitPartBytes)), problem,
+                         limits);
     case RowStrategy::Columns:
     case RowStrategy::SplitColumns:
       return plan_columns(strategy, problem);
@@ -158,7 +186,7 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
 RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits) {
   for (const RowStrategy strategy : kRowStrategies) {
     const std::optional<RowPlan> plan = plan_rows_as(strategy, problem, limits);
-    if (plan && is_preferred(*plan, problem)) {
+    if (plan && is_preferred(*plan, problem, limits)) {
       return *plan;
     }
   }

@@ -20,6 +20,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   const uint32_t part = position.mod;
 
   const Row row = grid.row(index);
+  grid.await_input();
   const StagedSlice<Op> slice(row, grid.part_start(part), grid.part_length(index, part), lane,
                               lanes);
   RowTeam team(lanes, 1);

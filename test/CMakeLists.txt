@@ -1,0 +1,65 @@
+find_package(GTest QUIET)
+if(NOT TARGET GTest::gtest)
+  message(STATUS "aten_ops: GoogleTest is not installed, so it is downloaded. Without a network, "
+    "set FETCHCONTENT_SOURCE_DIR_GOOGLETEST to a copy of its sources.")
+  include(FetchContent)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  FetchContent_Declare(googletest SYSTEM DOWNLOAD_EXTRACT_TIMESTAMP OFF
+    URL https://github.com/google/googletest/archive/refs/tags/v1.17.0.tar.gz)
+  FetchContent_MakeAvailable(googletest)
+endif()
+
+add_executable(aten_ops_test
+  LinearCombinationTest.cpp
+  LogMatmulTest.cpp
+  MultiMarginLossTest.cpp
+  RowsTest.cpp
+  SoftmaxTest.cpp
+  cuda/LinearCombinationPlanTest.cpp
+  cuda/RowPlanTest.cpp
+  support/Bounds.cpp
+  support/BoundsTest.cpp
+  support/Inputs.cpp
+  support/Main.cpp
+  support/OpTest.cpp
+  support/References.cpp)
+target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
+# The tests spend their time compiling, and in the few files that loop over elements.
+target_compile_options(aten_ops_test PRIVATE -O0)
+set_source_files_properties(support/Bounds.cpp support/References.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)
+if(ATEN_OPS_WITH_CUDA)
+  target_sources(aten_ops_test PRIVATE cuda/StreamsTest.cpp)
+endif()
+
+# A run whose tests were all skipped exits with 77.
+function(add_suite name filter)
+  add_test(NAME ${name} COMMAND aten_ops_test --gtest_brief=1 "--gtest_filter=${filter}")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+endfunction()
+
+add_suite(host "-*/cpu_*:*/cuda_*")
+foreach(capability IN LISTS ATEN_OPS_CPU_CAPABILITIES)
+  string(TOLOWER ${capability} capability)
+  add_suite(cpu_${capability} "*/cpu_*" ATEN_CPU_CAPABILITY=${capability})
+endforeach()
+add_suite(cuda "*/cuda_*")
+
+foreach(route installed subdirectory)
+  add_test(NAME consumer_${route} COMMAND "${CMAKE_COMMAND}" -DROUTE=${route}
+    "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/consumer/BuildAndRun.cmake")
+endforeach()
+
+# tools/test names the interpreter; it is empty for a libtorch without Python.
+if(NOT DEFINED ATEN_OPS_TORCH_PYTHON)
+  find_program(ATEN_OPS_TORCH_PYTHON python3 HINTS "${ATEN_OPS_TORCH_ROOT}/../../../../bin")
+endif()
+add_test(NAME python COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
+  -s "${CMAKE_CURRENT_SOURCE_DIR}/python")
+set_tests_properties(python PROPERTIES ENVIRONMENT
+  "ATEN_OPS_LIBRARY=$<TARGET_FILE:aten_ops>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tools")
+if(NOT ATEN_OPS_TORCH_PYTHON)
+  set_tests_properties(python PROPERTIES DISABLED ON)
+endif()

@@ -1,0 +1,125 @@
+#include <ATen/ops/linspace.h>
+
+#include "aten_ops/softmax.h"
+#include "test/support/Inputs.h"
+#include "test/support/OpTest.h"
+#include "test/support/References.h"
+
+namespace aten_ops::test {
+namespace {
+
+class Softmax : public OpTest {
+ protected:
+  void check(const at::Tensor& values, int64_t dim, bool in_each_layout = true) {
+    const Expected expected = reference::softmax(values, dim);
+    for (const at::Tensor& x : in_each_layout ? layouts_of(values) : std::vector{values}) {
+      SCOPED_TRACE(c10::str(describe(x), ", dim ", dim));
+      under_each_row_plan([&] { EXPECT_TRUE(matches(softmax(x, dim), expected)); });
+    }
+  }
+};
+
+TEST_P(Softmax, IsRightForEachRowLength) {
+  for (const int64_t length : {1,   2,   3,   7,   8,   10,   16,   17,   31,   33,    64,
+                               100, 128, 255, 257, 544, 1000, 1025, 4096, 8191, 30522, 65537}) {
+    check(random({2 + 3000 / length, length}, 3), 1);
+  }
+  expect_all_row_strategies_ran();
+}
+
+TEST_P(Softmax, IsRightAlongEachDim) {
+  for (const Shape& shape :
+       {Shape{5, 21, 37}, Shape{300, 2, 3}, Shape{2, 1, 130, 4}, Shape{1100, 40}}) {
+    for (int64_t dim = -1; dim < std::ssize(shape) - 1; ++dim) {
+      check(random(shape, 3), dim);
+    }
+  }
+}
+
+TEST_P(Softmax, TakesExpandedInput) {
+  for (const int64_t dim : {0, 1, 2}) {
+    check(random({7, 1, 50}).expand({7, 9, 50}), dim, false);
+  }
+}
+
+TEST_P(Softmax, TakesOffsetsBeyond32Bits) {
+  const at::Tensor x = spread_far(random({3, 40}), 0);
+  check(x, 0, false);
+  check(x, 1, false);
+}
+
+TEST_P(Softmax, TakesMoreRowsThanAGridDimension) {
+  check(random({70000, 3}), 1, false);
+}
+
+TEST_P(Softmax, WithoutDimCoversTheWholeTensor) {
+  const at::Tensor values = random({6, 50, 3});
+  for (const at::Tensor& x : layouts_of(values)) {
+    const at::Tensor result = softmax(x, std::nullopt);
+    ASSERT_EQ(result.sizes(), x.sizes());
+    EXPECT_TRUE(matches(result.view(-1), reference::softmax(values.flatten(), 0)));
+  }
+}
+
+TEST_P(Softmax, KeepsItsBoundAtAnyMagnitude) {
+  check(random({9, 300}, 30), 1);
+  check(random({9, 300}) + 1e4, 1);
+  const double huge = dtype() == at::kHalf ? 6e4 : 3e38;
+  EXPECT_TRUE(holds(softmax(vector({-huge, -huge}), 0), {0.5, 0.5}));
+  EXPECT_TRUE(holds(softmax(vector({huge, -huge, huge}), 0), {0.5, 0, 0.5}));
+}
+
+TEST_P(Softmax, KeepsItsBoundOnLongRows) {
+  // Equal terms, each too small to move a running sum that starts with a large one.
+  const at::Tensor spike = full({1 << 20}, -16.7);
+  spike[0] = 0;
+  check(spike, 0, false);
+  check(at::linspace(0, 2, 1 << 20, at::kDouble).to(options()), 0, false);
+}
+
+TEST_P(Softmax, TreatsSpecialValuesAsStockDoes) {
+  for (const int64_t length : {2, 10, 64, 1001, 40000}) {
+    const at::Tensor x = random({7, length});
+    x[0][length - 1] = kNaN;
+    x[1][length / 2] = kInf;
+    x[2] = -kInf;
+    x[3].narrow(0, 0, length - 1) = -kInf;
+    x[4].narrow(0, 1, length - 1) = -kInf;
+    x[5] = -kInf;
+    x[5][0] = kNaN;
+    check(x, 1, false);
+    check(x.t().contiguous(), 0, false);
+    EXPECT_TRUE(softmax(x, 1).isnan().equal(x.softmax(1).isnan()));
+  }
+  EXPECT_TRUE(holds(softmax(vector({-kInf, 0}), 0), {0, 1}));
+}
+
+TEST_P(Softmax, ConvertsToDtypeFirst) {
+  const at::Tensor x = random({5, 100}, 3);
+  for (const at::ScalarType type : {at::kFloat, at::kDouble, at::kBFloat16}) {
+    const at::Tensor result = softmax(x, 1, type);
+    EXPECT_EQ(result.scalar_type(), type);
+    EXPECT_TRUE(matches(result, reference::softmax(x.to(type), 1)));
+  }
+  EXPECT_TRUE(holds(softmax(indices({3, 3}), 0, dtype()), {0.5, 0.5}));
+}
+
+TEST_P(Softmax, TakesScalarsAndEmptyTensors) {
+  for (const std::optional<int64_t> dim : {std::optional<int64_t>{}, {0}, {-1}}) {
+    EXPECT_TRUE(holds(softmax(full({}, 3), dim), {1}));
+    EXPECT_EQ(softmax(full({}, 3), dim).dim(), 0);
+    EXPECT_EQ(softmax(full({0, 3}, 3), dim).sizes(), at::IntArrayRef({0, 3}));
+  }
+}
+
+TEST_P(Softmax, RefusesBadArguments) {
+  EXPECT_TRUE(throws([] { softmax(random({2, 3}), 2); }, {"softmax", "dim", "[-2, 1]", "got 2"}));
+  EXPECT_THROW(softmax(random({0, 3}), -3), c10::IndexError);
+  EXPECT_TRUE(throws([] { softmax(indices({1}), 0); }, {"softmax", "self", "Float", "got Long"}));
+  EXPECT_TRUE(throws([] { softmax(random({2}), 0, at::kInt); }, {"dtype", "got Int"}));
+}
+
+INSTANTIATE_OP_TESTS(Softmax);
+
+}  // namespace
+}  // namespace aten_ops::test

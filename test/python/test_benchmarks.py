@@ -1,0 +1,79 @@
+import dataclasses
+import os
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+import torch
+
+from benchmarks import cases, measure, report, results, workloads
+from benchmarks.results import Result
+
+torch.ops.load_library(os.environ["ATEN_OPS_LIBRARY"])
+
+
+def result(case, ours, target=None):
+    times = {"ours": ours, "copy": 100.0, "stock": 400.0}
+    return Result("softmax", case, "cpu", "A machine", "copy", times, target)
+
+
+class Measuring(unittest.TestCase):
+    def test_times_ours_the_limit_and_the_peer(self):
+        measured = measure.measure(workloads.softmax(8, 8), None, "cpu", with_compiled=False)
+        self.assertEqual(list(measured.microseconds), ["ours", "copy", "stock"])
+        self.assertGreater(min(measured.microseconds.values()), 0)
+
+    def test_checks_pass_right_results_and_refuse_wrong_ones(self):
+        for workload in (
+            workloads.softmax(4, 9),
+            workloads.softmax(4, 9, dim=0, dtype=torch.bfloat16),
+            workloads.multi_margin_loss(4, 9),
+            workloads.linear_combination(2, 3, 9),
+            workloads.log_matmul(2, 3, 4, 5),
+        ):
+            with self.subTest(workload.case):
+                trial = workload.prepare("cpu")
+                right = trial.ours(*trial.inputs)
+                trial.check(right)
+                for factor in (1.02, torch.nan):
+                    self.assertRaises(ValueError, trial.check, right * factor)
+
+    def test_wrong_result_is_not_timed(self):
+        workload = workloads.softmax(4, 9)
+        wrong = dataclasses.replace(workload.prepare("cpu"), ours=torch.ones_like)
+        workload = dataclasses.replace(workload, prepare=lambda device: wrong)
+        self.assertRaises(ValueError, measure.measure, workload, None, "cpu", False)
+
+
+class Reporting(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.docs = Path(folder.name)
+        self.page = self.docs / "performance.md"
+
+    def test_table_tells_hits_from_misses(self):
+        hit = report.tables([result("a", 104.0, cases.within(1.05, "copy"))])
+        self.assertRegex(hit, r"≤ 1.05× copy \| 1.040× +\|")
+        miss = report.tables([result("a", 200.0, cases.faster(3, "stock"))])
+        self.assertIn("≥ 3× faster than stock | **2.0×, missed**", miss)
+
+    def test_publishing_keeps_the_prose_and_the_other_cases(self):
+        self.page.write_text(f"Before\n{report.BEGIN}\nstale\n{report.END}\nAfter\n")
+        report.publish([result("a", 111.0), result("b", 222.0)], self.docs)
+        report.publish([result("a", 333.0)], self.docs)
+        text = self.page.read_text()
+        self.assertRegex(text, r"(?s)^Before\n.*333.*222.*\nAfter\n$")
+        self.assertNotRegex(text, "stale|111")
+        bars = ElementTree.parse(self.docs / "performance.svg").getroot()
+        self.assertIn("3.33", [element.text for element in bars])
+
+    def test_page_without_markers_is_left_alone(self):
+        self.page.write_text("Prose\n")
+        self.assertRaises(ValueError, report.publish, [result("a", 1.0)], self.docs)
+        self.assertEqual(self.page.read_text(), "Prose\n")
+
+    def test_foreign_file_is_refused(self):
+        self.page.write_text('[{"time": 1}]')
+        self.assertRaisesRegex(ValueError, "not a results file", results.load, self.page)

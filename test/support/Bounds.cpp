@@ -1,0 +1,48 @@
+#include "test/support/Bounds.h"
+
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <cmath>
+#include <iomanip>
+
+namespace aten_ops::test {
+
+testing::AssertionResult matches(const at::Tensor& actual, const Expected& expected) {
+  if (actual.sizes() != expected.values.sizes() || !actual.is_contiguous()) {
+    return testing::AssertionFailure()
+           << "expected a contiguous " << expected.values.sizes() << ", but got " << actual.sizes()
+           << " with strides " << actual.strides();
+  }
+  // Rounding is monotonic: one rounding of a value within the bounds lies between these two.
+  const at::ScalarType dtype = actual.scalar_type();
+  const at::ScalarType rounded_to = actual.element_size() == 2 ? dtype : at::kDouble;
+  const at::Tensor bounds = expected.bounds.nan_to_num(0, 0) * (dtype == at::kDouble ? 0x1p-29 : 1);
+  const auto as_doubles = [&](const at::Tensor& tensor) {
+    return tensor.cpu().to(rounded_to).to(at::kDouble).contiguous();
+  };
+  const at::Tensor lowest = as_doubles(expected.values - bounds);
+  const at::Tensor highest = as_doubles(expected.values + bounds);
+  const at::Tensor results = as_doubles(actual);
+
+  const auto* low = lowest.const_data_ptr<double>();
+  const auto* high = highest.const_data_ptr<double>();
+  const auto* result = results.const_data_ptr<double>();
+  for (int64_t i = 0, count = results.numel(); i < count; ++i) {
+    const bool is_right =
+        std::isnan(low[i]) ? std::isnan(result[i]) : low[i] <= result[i] && result[i] <= high[i];
+    if (!is_right) {
+      return testing::AssertionFailure()
+             << std::setprecision(17) << "element " << i << " of " << actual.sizes() << " is "
+             << result[i] << ", not in [" << low[i] << ", " << high[i] << "]";
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult holds(const at::Tensor& actual, at::ArrayRef<double> values) {
+  const at::Tensor exact = at::tensor(values, at::kDouble).to(actual.scalar_type()).to(at::kDouble);
+  return matches(actual.reshape(-1), {exact, at::zeros_like(exact)});
+}
+
+}  // namespace aten_ops::test

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+#include <gtest/gtest.h>
+
+namespace aten_ops::test {
+
+// A reference result, and each element's error bound in float32. Both are float64, on the CPU.
+struct Expected {
+  at::Tensor values;
+  at::Tensor bounds;
+};
+
+// Whether `actual` is contiguous and within the bounds, element by element. The bounds shrink by
+// 2^-29 for float64, and grow by one rounding for 16-bit types. NaN and infinities must match.
+testing::AssertionResult matches(const at::Tensor& actual, const Expected& expected);
+
+// Whether `actual` holds exactly `values`, rounded to its dtype, in row-major order.
+testing::AssertionResult holds(const at::Tensor& actual, at::ArrayRef<double> values);
+
+}  // namespace aten_ops::test

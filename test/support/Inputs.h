@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+namespace aten_ops::test {
+
+// The same values laid out in several ways: contiguous, one element into the storage, with the
+// dimensions in reverse order, with padded rows, and with a gap after each element. The gaps of a
+// floating tensor hold NaN.
+std::vector<at::Tensor> layouts_of(const at::Tensor& values);
+
+// The same values with `dim` so widely spaced that its last index lies beyond 2^31 elements.
+at::Tensor spread_far(const at::Tensor& values, int64_t dim);
+
+// For SCOPED_TRACE.
+std::string describe(const at::Tensor& tensor);
+
+}  // namespace aten_ops::test

@@ -1,0 +1,45 @@
+#include <ATen/Context.h>
+#include <c10/util/env.h>
+#include <gtest/gtest.h>
+
+#include <iostream>
+
+namespace {
+
+constexpr int kSkipped = 77;
+
+// libtorch takes ATEN_CPU_CAPABILITY on trust.
+bool machine_has([[maybe_unused]] const std::string& capability) {
+#ifdef __x86_64__
+  if (capability == "avx2") {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  }
+  if (capability == "avx512") {
+    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq");
+  }
+#endif
+  return true;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  const std::string capability = c10::utils::get_env("ATEN_CPU_CAPABILITY").value_or("");
+  if (!machine_has(capability)) {
+    std::cout << "Skipped: this machine has no " << capability << '\n';
+    return kSkipped;
+  }
+  // This fills each new tensor with NaN, so an element that a kernel misses cannot look right.
+  at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
+
+  if (RUN_ALL_TESTS() != 0) {
+    return 1;
+  }
+  const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
+  if (tests.successful_test_count() > 0 || GTEST_FLAG_GET(list_tests)) {
+    return 0;
+  }
+  return tests.skipped_test_count() > 0 ? kSkipped : 1;
+}

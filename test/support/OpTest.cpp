@@ -1,0 +1,93 @@
+#include "test/support/OpTest.h"
+
+#include <ATen/Context.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/tensor.h>
+#include <c10/util/env.h>
+
+#include "aten_ops/build_info.h"
+
+namespace aten_ops::test {
+
+using native::cuda::kRowStrategies;
+
+std::ostream& operator<<(std::ostream& out, const Config& config) {
+  return out << config.device << '_' << config.dtype;
+}
+
+std::vector<Config> configs(const std::vector<at::DeviceType>& devices,
+                            const std::vector<at::ScalarType>& dtypes) {
+  std::vector<Config> all;
+  for (const at::DeviceType device : devices) {
+    for (const at::ScalarType dtype : dtypes) {
+      all.push_back({device, dtype});
+    }
+  }
+  return all;
+}
+
+void OpTest::SetUp() {
+  if (is_cuda() && !(built_with_cuda() && at::hasCUDA())) {
+    const char* reason = built_with_cuda() ? "there is no GPU" : "this build has no CUDA kernels";
+    ASSERT_NE(c10::utils::check_env("ATEN_OPS_REQUIRE_CUDA"), true) << reason;
+    GTEST_SKIP() << reason;
+  }
+  at::manual_seed(0);
+}
+
+at::Tensor OpTest::random(at::IntArrayRef shape, double deviation) {
+  return (at::randn(shape, options().dtype(at::kDouble)) * deviation).to(dtype());
+}
+
+at::Tensor OpTest::full(at::IntArrayRef shape, double value) {
+  return at::full(shape, value, options());
+}
+
+at::Tensor OpTest::vector(at::ArrayRef<double> values) {
+  return at::tensor(values, at::kDouble).to(options());
+}
+
+at::Tensor OpTest::indices(at::IntArrayRef values) {
+  return at::tensor(values, at::kLong).to(GetParam().device);
+}
+
+void OpTest::under_each_row_plan(const std::function<void()>& body) {
+  body();
+  if (!is_cuda()) {
+    return;
+  }
+  for (const auto strategy : kRowStrategies) {
+    SCOPED_TRACE(c10::str("forcing ", strategy));
+    const native::cuda::ForcedRowPlanner forced([&](const auto& problem, const auto& limits) {
+      const auto plan = plan_rows_as(strategy, problem, limits);
+      if (plan || (strategy == native::cuda::RowStrategy::Cluster && limits.cluster_blocks == 1)) {
+        strategies_run_.insert(strategy);
+      }
+      return plan ? *plan : plan_rows(problem, limits);
+    });
+    body();
+  }
+}
+
+void OpTest::expect_all_row_strategies_ran() const {
+  EXPECT_EQ(strategies_run_.size(), is_cuda() ? kRowStrategies.size() : 0);
+}
+
+testing::AssertionResult throws(const std::function<void()>& call,
+                                const std::vector<std::string>& fragments) {
+  try {
+    call();
+  } catch (const c10::Error& error) {
+    for (const std::string& fragment : fragments) {
+      if (error.msg().find(fragment) == std::string::npos) {
+        return testing::AssertionFailure()
+               << '"' << error.msg() << "\" lacks \"" << fragment << '"';
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
+
+}  // namespace aten_ops::test

@@ -1,0 +1,154 @@
+#include "test/support/References.h"
+
+#include <ATen/ExpandUtils.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/ones.h>
+
+#include <cmath>
+#include <span>
+
+namespace aten_ops::test::reference {
+namespace {
+
+using Real = long double;
+
+// A contiguous float64 copy on the CPU, seen as rows along its last dimension.
+class Table {
+ public:
+  explicit Table(const at::Tensor& source)
+      : tensor_(source.detach().cpu().to(at::kDouble, false, /*copy=*/true).contiguous()),
+        data_(tensor_.data_ptr<double>()),
+        width_(tensor_.size(-1)) {}
+
+  static Table of_shape(at::IntArrayRef shape) { return Table(at::empty(shape, at::kDouble)); }
+
+  const at::Tensor& tensor() const { return tensor_; }
+  int64_t rows() const { return tensor_.numel() / width_; }
+  std::span<double> operator[](int64_t row) const {
+    return {data_ + row * width_, data_ + (row + 1) * width_};
+  }
+
+ private:
+  at::Tensor tensor_;
+  double* data_;
+  int64_t width_;
+};
+
+// Pairwise, since a long running sum errs by more than the float64 bounds, even in long double.
+Real sum_of(std::span<const Real> terms) {
+  if (terms.size() <= 1) {
+    return terms.empty() ? 0 : terms[0];
+  }
+  return sum_of(terms.first(terms.size() / 2)) + sum_of(terms.subspan(terms.size() / 2));
+}
+
+// NaN if any term is.
+Real max_of(std::span<const Real> terms) {
+  Real max = -INFINITY;
+  for (const Real term : terms) {
+    max = std::isnan(term) || term > max ? term : max;
+  }
+  return max;
+}
+
+// Replaces each term by exp(term - shift), and returns their sum.
+Real exponentiate(std::vector<Real>& terms, Real shift) {
+  for (Real& term : terms) {
+    term = std::exp(term - shift);
+  }
+  return sum_of(terms);
+}
+
+Real log_sum_exp(std::vector<Real>& terms) {
+  const Real max = max_of(terms);
+  return std::isfinite(max) ? max + std::log(exponentiate(terms, max)) : max;
+}
+
+}  // namespace
+
+Expected softmax(const at::Tensor& self, int64_t dim) {
+  const Table x(self.movedim(dim, -1));
+  for (int64_t i = 0; i < x.rows(); ++i) {
+    std::vector<Real> terms(x[i].begin(), x[i].end());
+    const Real sum = exponentiate(terms, max_of(terms));
+    std::ranges::transform(terms, x[i].begin(), [&](Real term) { return term / sum; });
+  }
+  const at::Tensor values = x.tensor().movedim(-1, dim);
+  // Outputs under 1e-30 need only be that small.
+  return {values, (2e-5 * values).masked_fill(values.lt(1e-30) & values.gt(0), 1e-30)};
+}
+
+Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int64_t p,
+                           double margin, const at::Tensor& weight, std::string_view reduction) {
+  const int64_t classes = self.size(1);
+  const Table x(self);
+  const Table targets(target);
+  const Table weights(weight.defined() ? weight : at::ones(classes));
+  std::vector<Real> losses;
+  for (int64_t i = 0; i < x.rows(); ++i) {
+    const auto y = static_cast<int64_t>(targets[0][i]);
+    std::vector<Real> hinges;
+    for (int64_t j = 0; j < classes; ++j) {
+      const Real excess = Real{x[i][j]} - x[i][y] + margin;
+      if (j != y && !(excess <= 0)) {
+        hinges.push_back(p == 1 ? excess : excess * excess);
+      }
+    }
+    losses.push_back(weights[0][y] * sum_of(hinges) / classes);
+  }
+  if (reduction != "none") {
+    losses = {sum_of(losses) / (reduction == "mean" ? x.rows() : 1)};
+  }
+  const Table out = Table::of_shape({static_cast<int64_t>(losses.size())});
+  std::ranges::copy(losses, out[0].begin());
+  const at::Tensor values = reduction == "none" ? out.tensor() : out.tensor().squeeze();
+  return {values, 1e-6 + 1e-5 * values.abs()};
+}
+
+Expected linear_combination(const at::Tensor& input, const at::Tensor& coefficients) {
+  const int64_t n = input.size(0);
+  const Table x(input.reshape({n, -1}));
+  const Table c(coefficients);
+  const Table out = Table::of_shape({c.rows(), input.numel() / n});
+  for (int64_t i = 0; i < c.rows(); ++i) {
+    for (size_t k = 0; k < out[i].size(); ++k) {
+      Real sum = 0;
+      for (int64_t j = 0; j < n; ++j) {
+        sum += Real{c[i][j]} * x[j][k];
+      }
+      out[i][k] = static_cast<double>(sum);
+    }
+  }
+  std::vector<int64_t> shape = input.sizes().vec();
+  shape[0] = c.rows();
+  const double relative = 1e-6 * std::max(1.0, static_cast<double>(n) / 16);
+  return {out.tensor().view(shape), relative * c.tensor().abs().mm(x.tensor().abs()).view(shape)};
+}
+
+Expected log_matmul(const at::Tensor& a, const at::Tensor& b) {
+  const std::vector<int64_t> batch =
+      at::infer_size(a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
+  const auto batch_of = [&](int64_t rows, int64_t columns) {
+    std::vector<int64_t> shape = batch;
+    shape.insert(shape.end(), {rows, columns});
+    return shape;
+  };
+  const int64_t m = a.size(-2);
+  const int64_t depth = a.size(-1);
+  const int64_t n = b.size(-1);
+  const Table rows(a.expand(batch_of(m, depth)));
+  const Table columns(b.mT().expand(batch_of(n, depth)));
+  const Table out = Table::of_shape(batch_of(m, n));
+  std::vector<Real> terms(depth);
+  for (int64_t i = 0; i < out.rows(); ++i) {
+    for (int64_t j = 0; j < n; ++j) {
+      for (int64_t k = 0; k < depth; ++k) {
+        terms[k] = Real{rows[i][k]} + columns[i / m * n + j][k];
+      }
+      out[i][j] = static_cast<double>(log_sum_exp(terms));
+    }
+  }
+  return {out.tensor(), 3e-5 + 0x1p-21 * out.tensor().abs()};
+}
+
+}  // namespace aten_ops::test::reference

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "test/support/Bounds.h"
+
+// Each operator's definition as plain loops in long double, with the bound that it promises.
+namespace aten_ops::test::reference {
+
+Expected softmax(const at::Tensor& self, int64_t dim);
+
+// `self` is (N, C), and `weight` may be undefined.
+Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int64_t p,
+                           double margin, const at::Tensor& weight, std::string_view reduction);
+
+Expected linear_combination(const at::Tensor& input, const at::Tensor& coefficients);
+
+// `a` and `b` have at least two dimensions.
+Expected log_matmul(const at::Tensor& a, const at::Tensor& b);
+
+}  // namespace aten_ops::test::reference

@@ -1,0 +1,1 @@
+"""The benchmark behind tools/bench. Only measuring needs torch; reporting does not."""

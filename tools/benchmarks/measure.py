@@ -1,0 +1,80 @@
+"""Runs the cases and writes a results file. tools/bench starts this in a Python with torch."""
+
+import argparse
+import platform
+import re
+import sys
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from benchmarks import results, timing
+from benchmarks.cases import CASES
+from benchmarks.results import Result, Target
+from benchmarks.workloads import Workload
+from toolchain.shell import fail, say
+
+
+def describe_machine(device: str) -> str:
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    threads = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
+    return f"{model[1] if model else platform.machine()}, {threads}, torch {torch.__version__}"
+
+
+def measure(workload: Workload, target: Target | None, device: str, with_compiled: bool) -> Result:
+    torch.manual_seed(0)
+    trial = workload.prepare(device)
+    trial.check(trial.ours(*trial.inputs))
+
+    limit_name, limit = trial.limit
+    calls: dict[str, timing.Call] = {"ours": partial(trial.ours, *trial.inputs), limit_name: limit}
+    calls["stock"] = partial(trial.stock, *trial.inputs)
+    if with_compiled:
+        torch.compiler.reset()
+        calls["compiled"] = partial(torch.compile(trial.stock, dynamic=False), *trial.inputs)
+
+    clock = timing.clock_for(device, max(tensor.numel() for tensor in trial.inputs))
+    times = {}
+    for name, call in calls.items():
+        try:
+            times[name] = round(clock(call), 2)
+        except torch.OutOfMemoryError:
+            if name in ("ours", limit_name):
+                raise
+            say(f"the peer '{name}' runs out of memory")
+    machine = describe_machine(device)
+    return Result(workload.operator, workload.case, device, machine, limit_name, times, target)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", type=Path)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("operators", nargs="*")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--no-compile", action="store_true")
+    arguments = parser.parse_args()
+
+    device = arguments.device
+    if device == "cuda" and not torch.cuda.is_available():
+        fail("--device cuda needs a GPU, and torch finds none")
+    known = sorted({workload.operator for workload, _ in CASES[device]})
+    if unknown := [name for name in arguments.operators if name not in known]:
+        fail(f"no {device} cases for {', '.join(unknown)}; there are some for {', '.join(known)}")
+    if not arguments.library.exists():
+        fail(f"cannot find {arguments.library}")
+    torch.ops.load_library(str(arguments.library))
+
+    cases = [case for case in CASES[device] if case[0].operator in (arguments.operators or known)]
+    measured = []
+    for number, (workload, target) in enumerate(cases, start=1):
+        print(f"[{number}/{len(cases)}] {workload.operator} {workload.case}", file=sys.stderr)
+        measured.append(measure(workload, target, device, not arguments.no_compile))
+        results.save(measured, arguments.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The clocks. Each returns the median time of a call, in microseconds."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+Call = Callable[[], object]
+
+GRAPH_ELEMENTS = 2**20  # up to here, launching takes longer than the kernel
+CALLS_PER_GRAPH = 20
+
+
+def _wall(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) * 1e6
+
+
+def on_cpu(call: Call) -> float:
+    # The warm-up also lets the allocator settle on reusing the output's memory.
+    estimate = min(_wall(call) for _ in range(3))
+    repeats = min(max(int(500_000 / estimate), 5), 1000)
+    return statistics.median(_wall(call) for _ in range(repeats))
+
+
+def _between_events(call: Call, before_each: Call, repeats: int) -> float:
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(repeats)]
+    # The GPU waits while the host fills its queue, so that no launch delay is timed.
+    torch.cuda._sleep(repeats * 200_000)
+    for start, end in events:
+        before_each()
+        start.record()
+        call()
+        end.record()
+    torch.cuda.synchronize()
+    return statistics.median(float(start.elapsed_time(end)) for start, end in events) * 1e3
+
+
+def on_gpu(call: Call) -> float:
+    """Device time, with L2 flushed before each call."""
+    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+    flush = torch.empty(5 * l2_bytes, dtype=torch.uint8, device="cuda").zero_
+    call()
+    estimate = _between_events(call, flush, 1)
+    return _between_events(call, flush, min(max(int(30_000 / estimate), 5), 31))
+
+
+def in_graph(call: Call) -> float:
+    """Device time, by replaying a CUDA graph of several calls."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CALLS_PER_GRAPH):
+            call()
+    graph.replay()
+    return _between_events(graph.replay, lambda: None, 31) / CALLS_PER_GRAPH
+
+
+def clock_for(device: str, elements: int) -> Callable[[Call], float]:
+    if device == "cpu":
+        return on_cpu
+    return in_graph if elements <= GRAPH_ELEMENTS else on_gpu
