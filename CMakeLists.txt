@@ -42,6 +42,7 @@ add_library(aten_ops_objects OBJECT
   native/Checks.cpp
   native/LinearCombination.cpp
   native/LogMatmul.cpp
+  native/LogSumExp.cpp
   native/MultiMarginLoss.cpp
   native/Rows.cpp
   native/Softmax.cpp
@@ -52,7 +53,9 @@ add_library(aten_ops_objects OBJECT
   registration/Autocast.cpp
   registration/Backends.cpp
   registration/Schemas.cpp
-  registration/autograd/Autograd.cpp)
+  registration/autograd/LogSumExp.cpp
+  registration/autograd/NotDifferentiable.cpp
+  registration/autograd/Softmax.cpp)
 target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
 if(ATEN_OPS_WITH_CUDA)
   set_source_files_properties(aten_ops/build_info.cpp
@@ -61,9 +64,11 @@ if(ATEN_OPS_WITH_CUDA)
     native/cuda/DeviceLimits.cu
     native/cuda/LinearCombination.cu
     native/cuda/LogMatmul.cu
+    native/cuda/LogSumExp.cu
     native/cuda/MultiMarginLoss.cu
     native/cuda/RowSum.cu
     native/cuda/Softmax.cu
+    native/cuda/SoftmaxBackward.cu
     registration/CudaKernels.cpp)
 endif()
 
@@ -74,8 +79,10 @@ target_link_libraries(aten_ops_internals INTERFACE aten_ops_options)
 aten_ops_add_cpu_kernels(aten_ops_internals
   native/cpu/LinearCombinationKernel.cpp
   native/cpu/LogMatmulKernel.cpp
+  native/cpu/LogSumExpKernel.cpp
   native/cpu/MultiMarginLossKernel.cpp
   native/cpu/RowSumKernel.cpp
+  native/cpu/SoftmaxBackwardKernel.cpp
   native/cpu/SoftmaxKernel.cpp
   registration/CpuKernels.cpp)
 
@@ -86,6 +93,9 @@ include(tools/cmake/Package.cmake)
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   add_subdirectory(tools/examples)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(tools/benchmarks)
 endif()
 if(ATEN_OPS_BUILD_TESTS)
   enable_testing()

@@ -13,4 +13,12 @@ namespace aten_ops {
 ATEN_OPS_API at::Tensor softmax(const at::Tensor& self, std::optional<int64_t> dim,
                                 std::optional<at::ScalarType> dtype = std::nullopt);
 
+/// The logarithm of softmax, with the same arguments.
+ATEN_OPS_API at::Tensor log_softmax(const at::Tensor& self, std::optional<int64_t> dim,
+                                    std::optional<at::ScalarType> dtype = std::nullopt);
+
+/// log(sum(exp(self))) over one or more dimensions, or over all if `dim` is std::nullopt.
+ATEN_OPS_API at::Tensor logsumexp(const at::Tensor& self, at::OptionalIntArrayRef dim,
+                                  bool keepdim = false);
+
 }  // namespace aten_ops

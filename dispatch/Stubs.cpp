@@ -3,6 +3,9 @@
 namespace at::native {
 
 DEFINE_DISPATCH(aten_ops_softmax_stub);
+DEFINE_DISPATCH(aten_ops_softmax_backward_stub);
+DEFINE_DISPATCH(aten_ops_logsumexp_stub);
+DEFINE_DISPATCH(aten_ops_logsumexp_backward_stub);
 DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);
 DEFINE_DISPATCH(aten_ops_row_sum_stub);
 DEFINE_DISPATCH(aten_ops_linear_combination_stub);

@@ -11,8 +11,14 @@ namespace aten_ops::native {
 struct MatrixProducts;
 struct Rows;
 
-// Rows: output, input.
-using SoftmaxKernel = void(const Rows& rows);
+// Rows: output, input. The output has the input's dtype, or float32 for a 16-bit input.
+using SoftmaxKernel = void(const Rows& rows, bool is_log);
+// Rows: the input's gradient, the output's gradient, the output. Dtypes as in the forward pass.
+using SoftmaxBackwardKernel = void(const Rows& rows, bool is_log);
+// Rows: result (per row), input.
+using LogSumExpKernel = void(const Rows& rows);
+// Rows: the input's gradient, the input, the result's gradient (per row).
+using LogSumExpBackwardKernel = void(const Rows& rows);
 // Rows: loss (per row), scores, target (per row). `weight` is contiguous, or undefined.
 using MultiMarginLossKernel = void(const Rows& rows, int64_t p, double margin,
                                    const at::TensorBase& weight);
@@ -28,6 +34,9 @@ using LogMatmulKernel = void(const MatrixProducts& products);
 namespace at::native {
 
 DECLARE_DISPATCH(aten_ops::native::SoftmaxKernel*, aten_ops_softmax_stub)
+DECLARE_DISPATCH(aten_ops::native::SoftmaxBackwardKernel*, aten_ops_softmax_backward_stub)
+DECLARE_DISPATCH(aten_ops::native::LogSumExpKernel*, aten_ops_logsumexp_stub)
+DECLARE_DISPATCH(aten_ops::native::LogSumExpBackwardKernel*, aten_ops_logsumexp_backward_stub)
 DECLARE_DISPATCH(aten_ops::native::MultiMarginLossKernel*, aten_ops_multi_margin_loss_stub)
 DECLARE_DISPATCH(aten_ops::native::RowSumKernel*, aten_ops_row_sum_stub)
 DECLARE_DISPATCH(aten_ops::native::LinearCombinationKernel*, aten_ops_linear_combination_stub)

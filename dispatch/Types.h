@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/OpMathType.h>
 #include <c10/core/ScalarType.h>
 #include <c10/util/Exception.h>
 
@@ -28,6 +29,25 @@ void dispatch_floating(c10::ScalarType dtype, const Body& body) {
   } else {
     dispatch_opmath(dtype, body);
   }
+}
+
+// Whether a kernel can take `narrow` to `wide`, or back, without a conversion of its own.
+constexpr bool is_same_or_opmath(c10::ScalarType narrow, c10::ScalarType wide) {
+  return narrow == wide ||
+         (wide == c10::kFloat && (narrow == c10::kHalf || narrow == c10::kBFloat16));
+}
+
+// Two template arguments, for dtypes that pass is_same_or_opmath.
+template <typename Body>
+void dispatch_widening(c10::ScalarType narrow, c10::ScalarType wide, const Body& body) {
+  TORCH_INTERNAL_ASSERT(is_same_or_opmath(narrow, wide), "no kernel for ", narrow, " and ", wide);
+  dispatch_floating(narrow, [&]<typename narrow_t>() {
+    if (narrow == wide) {
+      body.template operator()<narrow_t, narrow_t>();
+    } else {
+      body.template operator()<narrow_t, at::opmath_type<narrow_t>>();
+    }
+  });
 }
 
 // `width` is one of `Widths`.

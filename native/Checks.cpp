@@ -24,6 +24,12 @@ void check_same_dtype_and_device(const char* op, Argument argument, Argument ref
   check_same_device(op, argument, reference);
 }
 
+void check_shape(const char* op, Argument argument, c10::SymIntArrayRef shape) {
+  const c10::SymIntArrayRef sizes = argument.tensor->sym_sizes();
+  TORCH_SYM_CHECK(c10::sym_equals(sizes, shape), op, ": expected ", argument.name,
+                  " to have shape ", shape, ", but got ", sizes);
+}
+
 int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self) {
   const int64_t rank = std::max<int64_t>(self.dim(), 1);
   TORCH_CHECK_INDEX(-rank <= dim && dim < rank, op, ": expected dim to be in [", -rank, ", ",

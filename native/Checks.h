@@ -17,6 +17,8 @@ void check_same_device(const char* op, Argument argument, Argument reference);
 
 void check_same_dtype_and_device(const char* op, Argument argument, Argument reference);
 
+void check_shape(const char* op, Argument argument, c10::SymIntArrayRef shape);
+
 // The non-negative form of `dim`. A 0-d tensor counts as 1-d.
 int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self);
 

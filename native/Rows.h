@@ -53,13 +53,13 @@ inline RowOperand per_element(const at::Tensor& tensor) {
   return {&tensor, false};
 }
 
-// `tensor` has the input's shape, with the rows' dimension left out or of size 1.
+// `tensor` has the input's shape without the rows' dimension, give or take dimensions of size 1.
 inline RowOperand per_row(const at::Tensor& tensor) {
   return {&tensor, true};
 }
 
 // Describes the rows along `dim` to `kernel`, in one call unless the tensors are huge. Operand 1
-// gives the shape, and is not empty.
+// gives the shape, and is not empty. The output is contiguous, and starts its own allocation.
 void for_each_rows(c10::ArrayRef<RowOperand> operands, int64_t dim,
                    c10::function_ref<void(const Rows&)> kernel);
 

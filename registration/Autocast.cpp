@@ -17,6 +17,14 @@ void raise_16_bit_to_float32(std::span<c10::IValue> arguments) {
   }
 }
 
+// The same through a trailing `dtype` argument, so that the kernel widens as it reads.
+void default_dtype_to_float32(std::span<c10::IValue> arguments) {
+  if (arguments.back().isNone() &&
+      c10::isReducedFloatingType(arguments[0].toTensor().scalar_type())) {
+    arguments.back() = at::kFloat;
+  }
+}
+
 void promote_to_wider(std::span<c10::IValue> arguments) {
   const at::Tensor first = arguments[0].toTensor();
   const at::Tensor second = arguments[1].toTensor();
@@ -45,7 +53,9 @@ void bind(torch::Library& m, const char* name) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
-  bind<raise_16_bit_to_float32>(m, "softmax");
+  bind<default_dtype_to_float32>(m, "softmax");
+  bind<default_dtype_to_float32>(m, "log_softmax");
+  bind<raise_16_bit_to_float32>(m, "logsumexp");
   bind<raise_16_bit_to_float32>(m, "multi_margin_loss");
   bind<raise_16_bit_to_float32>(m, "log_matmul");
   bind<promote_to_wider>(m, "linear_combination");

@@ -4,6 +4,7 @@
 #include "aten_ops/build_info.h"
 #include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
+#include "native/LogSumExp.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
 
@@ -30,7 +31,14 @@ void bind(torch::Library& m, const char* name) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
-  bind<native::softmax, native::softmax_meta>(m, "softmax");
+  using Softmax = native::Softmax<false>;
+  using LogSoftmax = native::Softmax<true>;
+  bind<Softmax::forward, Softmax::forward_meta>(m, "softmax");
+  bind<Softmax::backward, Softmax::backward_meta>(m, "_softmax_backward");
+  bind<LogSoftmax::forward, LogSoftmax::forward_meta>(m, "log_softmax");
+  bind<LogSoftmax::backward, LogSoftmax::backward_meta>(m, "_log_softmax_backward");
+  bind<native::logsumexp, native::logsumexp_meta>(m, "logsumexp");
+  bind<native::logsumexp_backward, native::logsumexp_backward_meta>(m, "_logsumexp_backward");
   bind<native::multi_margin_loss, native::multi_margin_loss_meta>(m, "multi_margin_loss");
   bind<native::linear_combination, native::linear_combination_meta>(m, "linear_combination");
   bind<native::log_matmul, native::log_matmul_meta>(m, "log_matmul");

@@ -9,6 +9,9 @@ namespace kernels = aten_ops::native::cpu;
 
 // Plain REGISTER_DISPATCH would bind a null AVX-512 kernel.
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_softmax_stub, &kernels::softmax)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_softmax_backward_stub, &kernels::softmax_backward)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_logsumexp_stub, &kernels::logsumexp)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_logsumexp_backward_stub, &kernels::logsumexp_backward)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)

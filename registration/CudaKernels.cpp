@@ -6,6 +6,9 @@ namespace at::native {
 namespace kernels = aten_ops::native::cuda;
 
 REGISTER_CUDA_DISPATCH(aten_ops_softmax_stub, &kernels::softmax)
+REGISTER_CUDA_DISPATCH(aten_ops_softmax_backward_stub, &kernels::softmax_backward)
+REGISTER_CUDA_DISPATCH(aten_ops_logsumexp_stub, &kernels::logsumexp)
+REGISTER_CUDA_DISPATCH(aten_ops_logsumexp_backward_stub, &kernels::logsumexp_backward)
 REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
 REGISTER_CUDA_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 REGISTER_CUDA_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)

@@ -2,9 +2,19 @@
 
 TORCH_LIBRARY(aten_ops, m) {
   m.def("softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor");
+  m.def("log_softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor");
+  m.def("logsumexp(Tensor self, int[1]? dim, bool keepdim=False) -> Tensor");
   m.def(
       "multi_margin_loss(Tensor self, Tensor target, int p=1, float margin=1.0, "
       "Tensor? weight=None, str reduction=\"mean\") -> Tensor");
   m.def("linear_combination(Tensor input, Tensor coefficients) -> Tensor");
   m.def("log_matmul(Tensor a, Tensor b) -> Tensor");
+
+  // Private: these may change in any release.
+  m.def(
+      "_softmax_backward(Tensor grad, Tensor output, int? dim, ScalarType input_dtype) -> Tensor");
+  m.def(
+      "_log_softmax_backward(Tensor grad, Tensor output, int? dim, ScalarType input_dtype) -> "
+      "Tensor");
+  m.def("_logsumexp_backward(Tensor grad, Tensor self, int[1]? dim) -> Tensor");
 }

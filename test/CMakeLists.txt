@@ -11,10 +11,13 @@ if(NOT TARGET GTest::gtest)
 endif()
 
 add_executable(aten_ops_test
+  HugeTensorTest.cpp
   LinearCombinationTest.cpp
   LogMatmulTest.cpp
+  LogSumExpTest.cpp
   MultiMarginLossTest.cpp
   RowsTest.cpp
+  SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
   cuda/LinearCombinationPlanTest.cpp
   cuda/RowPlanTest.cpp

@@ -1,3 +1,4 @@
+#include <ATen/OpMathType.h>
 #include <ATen/ops/linspace.h>
 
 #include "aten_ops/softmax.h"
@@ -10,18 +11,25 @@ namespace {
 
 class Softmax : public OpTest {
  protected:
+  // All three operators of the family.
   void check(const at::Tensor& values, int64_t dim, bool in_each_layout = true) {
-    const Expected expected = reference::softmax(values, dim);
+    const Expected plain = reference::softmax(values, dim);
+    const Expected logarithm = reference::log_softmax(values, dim);
+    const Expected total = reference::logsumexp(values, dim);
     for (const at::Tensor& x : in_each_layout ? layouts_of(values) : std::vector{values}) {
       SCOPED_TRACE(c10::str(describe(x), ", dim ", dim));
-      under_each_row_plan([&] { EXPECT_TRUE(matches(softmax(x, dim), expected)); });
+      under_each_row_plan([&] {
+        EXPECT_TRUE(matches(softmax(x, dim), plain));
+        EXPECT_TRUE(matches(log_softmax(x, dim), logarithm));
+        EXPECT_TRUE(matches(logsumexp(x, dim), total));
+      });
     }
   }
 };
 
 TEST_P(Softmax, IsRightForEachRowLength) {
-  for (const int64_t length : {1,   2,   3,   7,   8,   10,   16,   17,   31,   33,    64,
-                               100, 128, 255, 257, 544, 1000, 1025, 4096, 8191, 30522, 65537}) {
+  for (const int64_t length : {1,  2,   3,   5,   6,   7,   8,    10,   16,   17,   31,    33,
+                               64, 100, 128, 255, 257, 544, 1000, 1025, 4096, 8191, 30522, 65537}) {
     check(random({2 + 3000 / length, length}, 3), 1);
   }
   expect_all_row_strategies_ran();
@@ -58,6 +66,8 @@ TEST_P(Softmax, WithoutDimCoversTheWholeTensor) {
     const at::Tensor result = softmax(x, std::nullopt);
     ASSERT_EQ(result.sizes(), x.sizes());
     EXPECT_TRUE(matches(result.view(-1), reference::softmax(values.flatten(), 0)));
+    EXPECT_TRUE(matches(log_softmax(x, std::nullopt).view(-1),
+                        reference::log_softmax(values.flatten(), 0)));
   }
 }
 
@@ -75,6 +85,21 @@ TEST_P(Softmax, KeepsItsBoundOnLongRows) {
   spike[0] = 0;
   check(spike, 0, false);
   check(at::linspace(0, 2, 1 << 20, at::kDouble).to(options()), 0, false);
+}
+
+TEST_P(Softmax, KeepsItsBoundOnLongColumns) {
+  check(random({1 << 20, 2}), 0, false);
+  const at::Tensor uniform = softmax(full({1 << 24, 2}, 0), 0);
+  EXPECT_TRUE(holds(uniform.min(), {0x1p-24}));
+  EXPECT_TRUE(holds(uniform.max(), {0x1p-24}));
+}
+
+TEST_P(Softmax, LogarithmRoundsOnce) {
+  // Their sum, 70000, overflows float16, and 1 + exp(-6) is 1 in bfloat16.
+  check(full({70000}, 0), 0, false);
+  check(vector({0, -6}), 0, false);
+  EXPECT_NEAR(log_softmax(full({70000}, 0), 0)[0].item<double>(), -11.156, 0.04);
+  EXPECT_NEAR(log_softmax(vector({0, -6}), 0)[0].item<double>(), -0.002476, 1e-5);
 }
 
 TEST_P(Softmax, TreatsSpecialValuesAsStockDoes) {
@@ -104,11 +129,29 @@ TEST_P(Softmax, ConvertsToDtypeFirst) {
   EXPECT_TRUE(holds(softmax(indices({3, 3}), 0, dtype()), {0.5, 0.5}));
 }
 
+TEST_P(Softmax, WidensInEachPlanAndLayout) {
+  const at::ScalarType wide = at::toOpMathType(dtype());
+  for (const int64_t length : {2, 7, 12, 64, 1001, 20003}) {
+    const at::Tensor values = random({3 + 1000 / length, length}, 3);
+    const Expected plain = reference::softmax(values, 1);
+    const Expected logarithm = reference::log_softmax(values, 1);
+    for (const at::Tensor& x : layouts_of(values)) {
+      SCOPED_TRACE(describe(x));
+      under_each_row_plan([&] {
+        EXPECT_TRUE(matches(softmax(x, 1, wide), plain));
+        EXPECT_TRUE(matches(log_softmax(x, 1, wide), logarithm));
+      });
+    }
+  }
+}
+
 TEST_P(Softmax, TakesScalarsAndEmptyTensors) {
   for (const std::optional<int64_t> dim : {std::optional<int64_t>{}, {0}, {-1}}) {
     EXPECT_TRUE(holds(softmax(full({}, 3), dim), {1}));
     EXPECT_EQ(softmax(full({}, 3), dim).dim(), 0);
     EXPECT_EQ(softmax(full({0, 3}, 3), dim).sizes(), at::IntArrayRef({0, 3}));
+    EXPECT_TRUE(holds(log_softmax(full({}, 3), dim), {0}));
+    EXPECT_EQ(log_softmax(indices({}), dim).scalar_type(), at::kLong);
   }
 }
 

@@ -5,6 +5,9 @@
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 SoftmaxKernel softmax;
+SoftmaxBackwardKernel softmax_backward;
+LogSumExpKernel logsumexp;
+LogSumExpBackwardKernel logsumexp_backward;
 MultiMarginLossKernel multi_margin_loss;
 RowSumKernel row_sum;
 LinearCombinationKernel linear_combination;

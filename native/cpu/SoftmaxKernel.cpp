@@ -6,34 +6,38 @@
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
 
-template <typename scalar_t>
-struct Softmax : RowOp<scalar_t, scalar_t>, MergeExpSums<at::opmath_type<scalar_t>> {
-  using T = at::opmath_type<scalar_t>;
+template <typename input_t, typename output_t>
+struct Softmax : RowOp<input_t, output_t>, MergeExpSums<at::opmath_type<input_t>> {
+  using T = at::opmath_type<input_t>;
   using V = Vec<T>;
+
+  bool is_log;
 
   template <typename Slice>
   ExpSum<T> reduce(Slice& slice, const Lanes<T>& /*lanes*/) const {
-    const V shift = finite_max(slice);
-    return {shift, slice.sum_and_keep([=](V /*j*/, V x) { return fast_exp(x - shift); })};
+    return is_log ? reduce_to_exp_sum<false>(slice) : reduce_to_exp_sum<true>(slice);
   }
 
   template <typename Slice>
   void write(const Slice& slice, const ExpSum<T>& total, const Lanes<T>& /*lanes*/) const {
-    // A row of -inf has sum 0, and turns NaN as 0 * inf.
-    const V scale = V::blendv(kNaN<T>, V(1) / total.sum, total.sum < V(kInfinity<T>));
-    if (slice.has_kept()) {
-      slice.scale_kept(scale);
+    // A row of -inf has sum 0, and turns NaN by itself: as -inf + inf, or as 0 * inf.
+    const V sum = V::blendv(kNaN<T>, total.sum, total.sum < V(kInfinity<T>));
+    if (is_log) {
+      slice.map([shift = total.shift, log_sum = sum.log()](V /*j*/, V x) {
+        return (x - shift) - log_sum;
+      });
     } else {
-      slice.map([=](V /*j*/, V x) { return fast_exp(x - total.shift) * scale; });
+      write_exponentials(slice, total.shift, V(1) / sum);
     }
   }
 };
 
 }  // namespace
 
-void softmax(const Rows& rows) {
-  dispatch_floating(rows.dtypes[1],
-                    [&]<typename scalar_t>() { run_rows(rows, Softmax<scalar_t>{}); });
+void softmax(const Rows& rows, bool is_log) {
+  dispatch_widening(rows.dtypes[1], rows.dtypes[0], [&]<typename input_t, typename output_t>() {
+    run_rows(rows, Softmax<input_t, output_t>{{}, {}, is_log});
+  });
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

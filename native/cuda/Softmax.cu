@@ -6,23 +6,32 @@
 namespace aten_ops::native::cuda {
 namespace {
 
-template <typename scalar_t>
-struct Softmax : RowOp<scalar_t, scalar_t>, ReduceToExpSum<Opmath<scalar_t>> {
-  using T = Opmath<scalar_t>;
+template <typename input_t, typename output_t>
+struct Softmax : RowOp<input_t, output_t>, ReduceToExpSum<Opmath<input_t>> {
+  using T = Opmath<input_t>;
+
+  bool is_log;
 
   template <typename Slice>
   __device__ void write(const Slice& slice, const ExpSum<T>& total, const Row& /*row*/) const {
-    // A row of -inf has sum 0, and turns NaN as 0 * inf.
-    const T scale = total.sum < kInfinity<T> ? fast_reciprocal(total.sum) : kNaN<T>;
-    slice.map([&](int /*j*/, T x) { return fast_exp(x - total.shift) * scale; });
+    // A row of -inf has sum 0, and turns NaN by itself: as -inf + inf, or as 0 * inf.
+    const T sum = total.sum < kInfinity<T> ? total.sum : kNaN<T>;
+    if (is_log) {
+      const T log_sum = fast_log(sum);
+      slice.map([&](int /*j*/, T x) { return (x - total.shift) - log_sum; });
+    } else {
+      const T scale = fast_reciprocal(sum);
+      slice.map([&](int /*j*/, T x) { return fast_exp(x - total.shift) * scale; });
+    }
   }
 };
 
 }  // namespace
 
-void softmax(const Rows& rows) {
-  dispatch_floating(rows.dtypes[1], [&]<typename scalar_t>() {
-    launch_rows("softmax", rows, Softmax<scalar_t>{});
+void softmax(const Rows& rows, bool is_log) {
+  dispatch_widening(rows.dtypes[1], rows.dtypes[0], [&]<typename input_t, typename output_t>() {
+    launch_rows(is_log ? "log_softmax" : "softmax", rows,
+                Softmax<input_t, output_t>{{}, {}, is_log});
   });
 }
 

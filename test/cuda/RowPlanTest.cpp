@@ -35,7 +35,13 @@ TEST(RowPlan, StrategyFollowsTheRowLength) {
   EXPECT_EQ(plan_rows(floats(64, 65536, RowLayout::Strided), kH100).strategy, SplitColumns);
 }
 
-TEST(RowPlan, GpuWithoutClustersSplitsInstead) {
+TEST(RowPlan, FewRowsSpreadOverMoreBlocks) {
+  EXPECT_EQ(plan_rows(floats(4096, 16384), kH100).blocks_per_row, 1);
+  EXPECT_EQ(plan_rows(floats(1, 16384), kH100).blocks_per_row, 8);
+}
+
+TEST(RowPlan, GpuWithoutClustersFillsABlockAndThenSplits) {
+  EXPECT_EQ(plan_rows(floats(4096, 20000), kA10).strategy, Block);
   EXPECT_EQ(plan_rows(floats(4096, 65536), kA10).strategy, Split);
   EXPECT_FALSE(plan_rows_as(Cluster, floats(4096, 65536), kA10));
 }

@@ -14,7 +14,9 @@ class Streams : public OpTest {
   // Every operator, with plans that take clusters, workspaces and several launches.
   static std::vector<at::Tensor> run_all(const at::Tensor& x, const at::Tensor& target) {
     const at::Tensor square = x.narrow(1, 0, x.size(0));
-    return {softmax(x, 0),
+    return {logsumexp(x, 1),
+            log_softmax(x, 1),
+            softmax(x, 0),
             softmax(x, 1),
             softmax(x, std::nullopt),
             multi_margin_loss(x, target),

@@ -10,17 +10,19 @@ import torch
 from benchmarks import cases, measure, report, results, workloads
 from benchmarks.results import Result
 
-torch.ops.load_library(os.environ["ATEN_OPS_LIBRARY"])
+measure.load_libraries(Path(os.environ["ATEN_OPS_LIBRARY"]))
 
 
-def result(case, ours, target=None):
+def result(case, ours, target=None, sweep=""):
     times = {"ours": ours, "copy": 100.0, "stock": 400.0}
-    return Result("softmax", case, "cpu", "A machine", "copy", times, target)
+    return Result(
+        "softmax", case, "cpu", "A machine", "copy", times, [target] if target else [], sweep
+    )
 
 
 class Measuring(unittest.TestCase):
     def test_times_ours_the_limit_and_the_peer(self):
-        measured = measure.measure(workloads.softmax(8, 8), None, "cpu", with_compiled=False)
+        measured = measure.measure(workloads.softmax(8, 8), [], "cpu", with_compiled=False)
         self.assertEqual(list(measured.microseconds), ["ours", "copy", "stock"])
         self.assertGreater(min(measured.microseconds.values()), 0)
 
@@ -28,6 +30,11 @@ class Measuring(unittest.TestCase):
         for workload in (
             workloads.softmax(4, 9),
             workloads.softmax(4, 9, dim=0, dtype=torch.bfloat16),
+            workloads.log_softmax(4, 9),
+            workloads.logsumexp(4, 9),
+            workloads.softmax_backward(4, 9),
+            workloads.log_softmax_backward(4, 9, dtype=torch.bfloat16),
+            workloads.host_time("softmax"),
             workloads.multi_margin_loss(4, 9),
             workloads.linear_combination(2, 3, 9),
             workloads.log_matmul(2, 3, 4, 5),
@@ -43,7 +50,7 @@ class Measuring(unittest.TestCase):
         workload = workloads.softmax(4, 9)
         wrong = dataclasses.replace(workload.prepare("cpu"), ours=torch.ones_like)
         workload = dataclasses.replace(workload, prepare=lambda device: wrong)
-        self.assertRaises(ValueError, measure.measure, workload, None, "cpu", False)
+        self.assertRaises(ValueError, measure.measure, workload, [], "cpu", False)
 
 
 class Reporting(unittest.TestCase):
@@ -58,6 +65,9 @@ class Reporting(unittest.TestCase):
         self.assertRegex(hit, r"≤ 1.05× copy \| 1.040× +\|")
         miss = report.tables([result("a", 200.0, cases.faster(3, "stock"))])
         self.assertIn("≥ 3× faster than stock | **2.0×, missed**", miss)
+        self.assertRegex(
+            report.tables([result("a", 5.5, cases.microseconds(6.5))]), "≤ 6.5 µs.*5.50"
+        )
 
     def test_publishing_keeps_the_prose_and_the_other_cases(self):
         self.page.write_text(f"Before\n{report.BEGIN}\nstale\n{report.END}\nAfter\n")
@@ -68,6 +78,14 @@ class Reporting(unittest.TestCase):
         self.assertNotRegex(text, "stale|111")
         bars = ElementTree.parse(self.docs / "performance.svg").getroot()
         self.assertIn("3.33", [element.text for element in bars])
+
+    def test_sweep_is_charted_and_judged_by_its_worst_point(self):
+        self.page.write_text(f"{report.BEGIN}{report.END}")
+        target = cases.within(1.25, "copy")
+        points = [result(n, t, target, sweep="f32") for n, t in (("2", 101.0), ("64", 130.0))]
+        report.publish(points, self.docs)
+        self.assertIn("**1.300×, missed** at 64", self.page.read_text())
+        self.assertIn("softmax f32", (self.docs / "sweep.svg").read_text())
 
     def test_page_without_markers_is_left_alone(self):
         self.page.write_text("Prose\n")

@@ -12,6 +12,8 @@ ops = torch.ops.aten_ops
 
 SCHEMAS = [
     "softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor",
+    "log_softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor",
+    "logsumexp(Tensor self, int[1]? dim, bool keepdim=False) -> Tensor",
     "multi_margin_loss(Tensor self, Tensor target, int p=1, float margin=1., Tensor? weight=None,"
     ' str reduction="mean") -> Tensor',
     "linear_combination(Tensor input, Tensor coefficients) -> Tensor",
@@ -24,6 +26,8 @@ def samples(dtype=torch.float32):
     x = torch.randn(4, 5, dtype=dtype)
     return [
         (ops.softmax, (x, 1)),
+        (ops.log_softmax, (x, None)),
+        (ops.logsumexp, (x, [0])),
         (ops.multi_margin_loss, (x, torch.tensor([0, 1, 2, 3]), 2, 1.0, x[0].clone(), "none")),
         (ops.linear_combination, (x, torch.randn(3, 4, dtype=dtype))),
         (ops.log_matmul, (torch.randn(2, 1, 3, 4, dtype=dtype), torch.stack([x] * 6))),
@@ -54,6 +58,8 @@ class Library(unittest.TestCase):
 
     def test_missing_gradient_is_an_error(self):
         for op, (first, *rest) in samples():
+            if op in (ops.softmax, ops.log_softmax, ops.logsumexp):
+                continue
             with self.subTest(op=op), self.assertRaisesRegex(RuntimeError, "not implemented"):
                 op(first.clone().requires_grad_(), *rest).sum().backward()
 

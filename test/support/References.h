@@ -6,6 +6,13 @@
 namespace aten_ops::test::reference {
 
 Expected softmax(const at::Tensor& self, int64_t dim);
+Expected log_softmax(const at::Tensor& self, int64_t dim);
+Expected logsumexp(const at::Tensor& self, int64_t dim);
+
+Expected softmax_backward(const at::Tensor& grad, const at::Tensor& output, int64_t dim);
+Expected log_softmax_backward(const at::Tensor& grad, const at::Tensor& output, int64_t dim);
+// `grad` keeps `dim`.
+Expected logsumexp_backward(const at::Tensor& grad, const at::Tensor& self, int64_t dim);
 
 // `self` is (N, C), and `weight` may be undefined.
 Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int64_t p,

@@ -1,13 +1,26 @@
-"""What is timed on each device, one line a case."""
+"""What is timed on each device, one line a case: a workload and its targets."""
 
-from benchmarks.results import Target
+from collections.abc import Callable
+
+from benchmarks.results import MICROSECOND, Target
 from benchmarks.workloads import (
     Workload,
+    bf16,
+    f32,
+    host_time,
     linear_combination,
     log_matmul,
+    log_softmax,
+    log_softmax_backward,
+    logsumexp,
     multi_margin_loss,
+    row_length_sweep,
     softmax,
+    softmax_backward,
 )
+
+Case = tuple[Workload, Target] | tuple[Workload, Target, Target]
+Family = Callable[..., Workload]
 
 
 def within(ratio: float, reference: str) -> Target:
@@ -18,16 +31,62 @@ def faster(factor: float, reference: str) -> Target:
     return Target(reference, 1 / factor)
 
 
-CASES: dict[str, list[tuple[Workload, Target | None]]] = {
+def microseconds(time: float) -> Target:
+    return Target(MICROSECOND, time)
+
+
+def _softmax_on_gpu(name: str, forward: Family, backward: Family) -> list[Case]:
+    sweep = row_length_sweep(name, f32) + row_length_sweep(name, bf16)
+    return [
+        (forward(4096, 65536), within(1.05, "copy")),
+        (forward(4096, 65536, dtype=bf16), within(1.08, "copy")),
+        (forward(1024, 2**18, dtype=bf16), within(1.10, "copy")),
+        (forward(2048, 131072), within(1.05, "copy")),
+        (forward(8192, 50257, dtype=bf16), within(1.12, "copy")),
+        (forward(32768, 4096, dtype=bf16), within(1.05, "copy")),
+        (forward(65536, 1024), within(1.03, "copy")),
+        (forward(2**20, 128, dtype=bf16), within(1.05, "copy")),
+        (forward(2**22, 10), within(1.10, "copy")),
+        (forward(1, 131072), microseconds(6.5)),
+        (forward(8, 131072), microseconds(6.5)),
+        (forward(1, 2**24), within(1.6, "copy")),
+        (forward(1, 2**28), within(1.6, "copy")),
+        (forward(16, 21, 512, 512, dim=1), within(1.10, "copy")),
+        (forward(4096, 4096, dim=0), within(1.6, "copy")),
+        (forward(65536, 64, dim=0), within(2, "copy")),
+        (backward(4096, 65536), within(1.10, "copy")),
+        (backward(4096, 65536, dtype=bf16), within(1.10, "copy")),
+        (host_time(name), within(1.25, "stock")),
+        *((point, within(1.25, "copy"), within(1.03, "stock")) for point in sweep),
+    ]
+
+
+def _softmax_on_cpu(name: str, forward: Family) -> list[Case]:
+    return [
+        (forward(2**18, 10), faster(3, "stock")),
+        (forward(1024, 1024), within(1, "stock")),
+        (forward(1024, 1024, dtype=bf16), within(1, "stock")),
+        (forward(1, 2**22), faster(2, "stock")),
+        (forward(2048, 2048, dim=0), faster(2.5, "stock")),
+        (host_time(name), within(1.25, "stock")),
+    ]
+
+
+CASES: dict[str, list[Case]] = {
     "cuda": [
-        (softmax(4096, 65536), within(1.05, "copy")),
-        (softmax(1, 2**24), within(1.6, "copy")),
+        *_softmax_on_gpu("softmax", softmax, softmax_backward),
+        *_softmax_on_gpu("log_softmax", log_softmax, log_softmax_backward),
+        (logsumexp(4096, 65536), within(1.08, "sum")),
+        (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 32768), within(1.05, "sum")),
         (linear_combination(5, 5, 2**24), within(1.08, "copy")),
         (log_matmul(8, 1024, 1024, 1024), faster(3, "compiled")),
     ],
     "cpu": [
-        (softmax(2**18, 10), faster(3, "stock")),
+        *_softmax_on_cpu("softmax", softmax),
+        *_softmax_on_cpu("log_softmax", log_softmax),
+        (logsumexp(1024, 1024), faster(2, "stock")),
+        (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 1000), faster(10, "stock")),
         (linear_combination(5, 5, 2**20), faster(6, "stock")),
         (log_matmul(1, 512, 512, 512), faster(8, "stock")),

@@ -18,6 +18,10 @@ def _line(points: list[tuple[float, float]], color: str, width: float = 1) -> st
     return f'<polyline points="{path}" fill="none" stroke="{color}" stroke-width="{width}"/>'
 
 
+def _legend(x: float, peer: str) -> list[str]:
+    return [_text(x, 20, "■ aten_ops", color=OURS), _text(x + 90, 20, f"■ {peer}", color=PEER)]
+
+
 def _document(width: int, height: int, shapes: list[str]) -> str:
     size = f'width="{width}" height="{height}"'
     head = (
@@ -28,7 +32,7 @@ def _document(width: int, height: int, shapes: list[str]) -> str:
 
 def bars(results: list[Result]) -> str:
     """Our time and the best peer's, as multiples of the limit, on a log scale from 1/2."""
-    left, top, row_height, octave = 380, 56, 28, 48
+    left, top, row_height, octave = 400, 56, 28, 48
     rows = [
         (r, [t / r.microseconds[r.limit] for t in (r.microseconds["ours"], min(r.peers.values()))])
         for r in results
@@ -41,8 +45,7 @@ def bars(results: list[Result]) -> str:
 
     shapes = [
         _text(left - 10, 20, "Time as a multiple of the limit; shorter is better", "end"),
-        _text(left, 20, "■ aten_ops", color=OURS),
-        _text(left + 90, 20, "■ best peer", color=PEER),
+        *_legend(left, "best peer"),
     ]
     for power in range(octaves + 1):
         x = x_of(2**power)
@@ -59,3 +62,40 @@ def bars(results: list[Result]) -> str:
             shapes.append(_line([(left, middle), (x_of(ratio), middle)], color, 10))
             shapes.append(_text(x_of(ratio) + 4, middle + 4, f"{ratio:.2f}", color=color))
     return _document(left + octave * (octaves + 1) + 60, bottom + 10, shapes)
+
+
+def _panel(points: list[Result], title: str, left: int, top: int) -> list[str]:
+    """Both axes are logarithmic: row lengths from 2 to 2^18, and multiples from 1 to 16."""
+    x_octave, y_octave, octaves = 22, 44, 4
+    bottom, right = top + y_octave * octaves, left + x_octave * 17
+
+    def at(length: float, ratio: float) -> tuple[float, float]:
+        return left + x_octave * (math.log2(length) - 1), bottom - y_octave * math.log2(ratio)
+
+    shapes = [_text(left, top - 10, title)]
+    for power in range(octaves + 1):
+        _, y = at(2, 2**power)
+        shapes += [
+            _line([(left, y), (right, y)], GRID),
+            _text(left - 6, y + 4, f"{2**power}×", "end"),
+        ]
+    shapes += [
+        _text(at(2**p, 1)[0], bottom + 20, str(2**p), "middle") for p in (1, 4, 8, 12, 15, 18)
+    ]
+    for name, color in (("stock", PEER), ("ours", OURS)):
+        ratios = ((int(p.case), p.microseconds[name] / p.microseconds[p.limit]) for p in points)
+        shapes.append(_line([at(n, min(ratio, 2**octaves)) for n, ratio in ratios], color, 2))
+    return shapes
+
+
+def curves(sweeps: dict[tuple[str, str], list[Result]]) -> str:
+    """A panel for each sweep, two abreast."""
+    width, height = 450, 240
+    shapes = [
+        _text(50, 20, "Time as a multiple of a copy (cut off at 16), by row length"),
+        *_legend(width + 50, "stock"),
+    ]
+    for index, (names, points) in enumerate(sweeps.items()):
+        row, column = divmod(index, 2)
+        shapes += _panel(points, " ".join(names), 50 + column * width, 60 + row * height)
+    return _document(2 * width + 10, 40 + height * math.ceil(len(sweeps) / 2), shapes)

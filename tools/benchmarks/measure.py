@@ -16,6 +16,13 @@ from benchmarks.workloads import Workload
 from toolchain.shell import fail, say
 
 
+def load_libraries(library: Path) -> None:
+    for path in (library, library.with_name("libaten_ops_bench.so")):
+        if not path.exists():
+            fail(f"cannot find {path}")
+        torch.ops.load_library(str(path))
+
+
 def describe_machine(device: str) -> str:
     if device == "cuda":
         return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
@@ -24,29 +31,40 @@ def describe_machine(device: str) -> str:
     return f"{model[1] if model else platform.machine()}, {threads}, torch {torch.__version__}"
 
 
-def measure(workload: Workload, target: Target | None, device: str, with_compiled: bool) -> Result:
+def measure(workload: Workload, targets: list[Target], device: str, with_compiled: bool) -> Result:
     torch.manual_seed(0)
     trial = workload.prepare(device)
     trial.check(trial.ours(*trial.inputs))
 
     limit_name, limit = trial.limit
     calls: dict[str, timing.Call] = {"ours": partial(trial.ours, *trial.inputs), limit_name: limit}
-    calls["stock"] = partial(trial.stock, *trial.inputs)
-    if with_compiled:
-        torch.compiler.reset()
-        calls["compiled"] = partial(torch.compile(trial.stock, dynamic=False), *trial.inputs)
+    if trial.stock:
+        calls["stock"] = partial(trial.stock, *trial.inputs)
+        # A sweep would take a compilation for each point.
+        if with_compiled and not workload.sweep:
+            torch.compiler.reset()
+            calls["compiled"] = partial(torch.compile(trial.stock, dynamic=False), *trial.inputs)
 
-    clock = timing.clock_for(device, max(tensor.numel() for tensor in trial.inputs))
+    clock = workload.clock or timing.clock_for(device, max(x.numel() for x in trial.inputs))
     times = {}
     for name, call in calls.items():
         try:
-            times[name] = round(clock(call), 2)
+            times[name] = round(clock(call), 3)
         except torch.OutOfMemoryError:
             if name in ("ours", limit_name):
                 raise
             say(f"the peer '{name}' runs out of memory")
     machine = describe_machine(device)
-    return Result(workload.operator, workload.case, device, machine, limit_name, times, target)
+    return Result(
+        workload.operator,
+        workload.case,
+        device,
+        machine,
+        limit_name,
+        times,
+        targets,
+        workload.sweep,
+    )
 
 
 def main() -> None:
@@ -61,18 +79,19 @@ def main() -> None:
     device = arguments.device
     if device == "cuda" and not torch.cuda.is_available():
         fail("--device cuda needs a GPU, and torch finds none")
-    known = sorted({workload.operator for workload, _ in CASES[device]})
+    known = sorted({workload.operator for workload, *_ in CASES[device]})
     if unknown := [name for name in arguments.operators if name not in known]:
         fail(f"no {device} cases for {', '.join(unknown)}; there are some for {', '.join(known)}")
-    if not arguments.library.exists():
-        fail(f"cannot find {arguments.library}")
-    torch.ops.load_library(str(arguments.library))
+    load_libraries(arguments.library)
 
     cases = [case for case in CASES[device] if case[0].operator in (arguments.operators or known)]
     measured = []
-    for number, (workload, target) in enumerate(cases, start=1):
-        print(f"[{number}/{len(cases)}] {workload.operator} {workload.case}", file=sys.stderr)
-        measured.append(measure(workload, target, device, not arguments.no_compile))
+    for number, (workload, *targets) in enumerate(cases, start=1):
+        print(
+            f"[{number}/{len(cases)}] {workload.operator} {workload.case} {workload.sweep}",
+            file=sys.stderr,
+        )
+        measured.append(measure(workload, targets, device, not arguments.no_compile))
         results.save(measured, arguments.output)
 
 

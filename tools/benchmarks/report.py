@@ -13,15 +13,10 @@ def _time(microseconds: float) -> str:
     return f"{microseconds:.0f}" if microseconds >= 100 else f"{microseconds:.3g}"
 
 
-def _verdict(result: Result) -> tuple[str, str]:
-    target, ratio = result.target, result.ratio_to_target
-    if not target:
-        return "", ""
-    wanted = f"{'≥' if target.ratio < 1 else '≤'} {target.describe(target.ratio, '.3g')}"
-    if ratio is None:
-        return wanted, "not timed"
-    measured = target.describe(ratio, ".3f" if target.ratio >= 1 else ".1f").split()[0]
-    return wanted, measured if ratio <= target.ratio else f"**{measured}, missed**"
+def _verdicts(result: Result) -> list[str]:
+    ratios = [(target, result.ratio_to(target.reference)) for target in result.targets]
+    measured = (target.judge(ratio) if ratio else "not timed" for target, ratio in ratios)
+    return ["; ".join(map(str, result.targets)), "; ".join(measured)]
 
 
 def _row(result: Result) -> list[str]:
@@ -31,13 +26,25 @@ def _row(result: Result) -> list[str]:
         _time(result.microseconds["ours"]),
         f"{result.limit} {_time(result.microseconds[result.limit])}",
         ", ".join(f"{name} {_time(time)}" for name, time in result.peers.items()),
-        *_verdict(result),
+        *_verdicts(result),
     ]
+
+
+def _sweep_row(points: list[Result]) -> list[str]:
+    first, last = points[0], points[-1]
+    verdicts = []
+    for target in first.targets:
+        ratio, length = max((p.ratio_to(target.reference) or 0, p.case) for p in points)
+        verdicts.append(f"{target.judge(ratio)} at {length}")
+    case = f"{first.sweep}, worst of {len(points)} row lengths, {first.case} to {last.case}"
+    wanted = "; ".join(map(str, first.targets))
+    return [f"`{first.operator}`", case, "", "", "", wanted, "; ".join(verdicts)]
 
 
 def _table(measured: list[Result]) -> str:
     header = ["Operator", "Case", "Ours, µs", "Limit, µs", "Peers, µs", "Target", "Measured"]
-    rows = [header, *map(_row, measured)]
+    rows = [header, *(_row(result) for result in measured if not result.sweep)]
+    rows += map(_sweep_row, results.sweeps(measured).values())
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     cells = (map(str.ljust, row, widths) for row in rows)
@@ -53,7 +60,7 @@ def tables(measured: list[Result]) -> str:
 
 
 def publish(measured: list[Result], docs: Path) -> None:
-    """Merges the results into performance.json, and redraws the page's tables and chart."""
+    """Merges the results into performance.json, and redraws the page's tables and charts."""
     page, data = docs / "performance.md", docs / "performance.json"
     before, begin, rest = page.read_text(encoding="utf-8").partition(BEGIN)
     _, end, after = rest.partition(END)
@@ -62,6 +69,11 @@ def publish(measured: list[Result], docs: Path) -> None:
     merged = results.merge(results.load(data) if data.exists() else [], measured)
     merged.sort(key=lambda result: result.device != "cuda")
     results.save(merged, data)
-    (docs / "performance.svg").write_text(chart.bars(merged), encoding="utf-8")
-    body = f"![Time of each case as a multiple of its limit](performance.svg)\n\n{tables(merged)}"
+    body = tables(merged)
+    if single := [result for result in merged if not result.sweep and result.peers]:
+        (docs / "performance.svg").write_text(chart.bars(single), encoding="utf-8")
+        body += "\n\n![Time of each case as a multiple of its limit](performance.svg)"
+    if sweeps := results.sweeps(merged):
+        (docs / "sweep.svg").write_text(chart.curves(sweeps), encoding="utf-8")
+        body += "\n\n![Time against row length, as a multiple of a copy](sweep.svg)"
     page.write_text(f"{before}{BEGIN}\n\n{body}\n\n{END}{after}", encoding="utf-8")

@@ -4,41 +4,59 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+MICROSECOND = "µs"
+
 
 @dataclass(frozen=True)
 class Target:
-    """Our time is at most `ratio` times that of `reference`."""
+    """Our time is at most `ratio` times that of `reference`, which may be a MICROSECOND."""
 
     reference: str
     ratio: float
 
-    def describe(self, ratio: float, style: str) -> str:
-        """A ratio of our time to the reference's, as a speed-up if the target asks for one."""
+    def __str__(self) -> str:
+        if self.reference == MICROSECOND:
+            return f"≤ {self.ratio:g} µs"
         if self.ratio < 1:
-            return f"{1 / ratio:{style}}× faster than {self.reference}"
-        return f"{ratio:{style}}× {self.reference}"
+            return f"≥ {1 / self.ratio:.3g}× faster than {self.reference}"
+        return f"≤ {self.ratio:g}× {self.reference}"
+
+    def judge(self, ratio: float) -> str:
+        """A measured ratio, in the target's own terms."""
+        if self.reference == MICROSECOND:
+            text = f"{ratio:.2f} µs"
+        else:
+            text = f"{1 / ratio:.1f}×" if self.ratio < 1 else f"{ratio:.3f}×"
+        return text if ratio <= self.ratio else f"**{text}, missed**"
 
 
 @dataclass(frozen=True)
 class Result:
     operator: str
-    case: str
+    case: str  # in a sweep, the row length
     device: str
     machine: str
     limit: str
     microseconds: dict[str, float]  # of "ours", the limit and each peer
-    target: Target | None
+    targets: list[Target]
+    sweep: str = ""  # names the sweep that this is a point of
 
     @property
     def peers(self) -> dict[str, float]:
         return {k: v for k, v in self.microseconds.items() if k not in ("ours", self.limit)}
 
-    @property
-    def ratio_to_target(self) -> float | None:
-        """Our time over that of the target's reference, if that was timed."""
-        if not self.target or self.target.reference not in self.microseconds:
-            return None
-        return self.microseconds["ours"] / self.microseconds[self.target.reference]
+    def ratio_to(self, reference: str) -> float | None:
+        """Our time over that of the reference, if that was timed."""
+        time = {**self.microseconds, MICROSECOND: 1.0}.get(reference)
+        return self.microseconds["ours"] / time if time else None
+
+
+def sweeps(results: list[Result]) -> dict[tuple[str, str], list[Result]]:
+    """The points of each operator's sweeps, by row length."""
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in sorted((r for r in results if r.sweep), key=lambda r: int(r.case)):
+        groups.setdefault((result.operator, result.sweep), []).append(result)
+    return groups
 
 
 def save(results: list[Result], path: Path) -> None:
@@ -50,13 +68,11 @@ def save(results: list[Result], path: Path) -> None:
 def load(path: Path) -> list[Result]:
     try:
         rows = json.loads(path.read_text(encoding="utf-8"))
-        return [
-            Result(**{**row, "target": row["target"] and Target(**row["target"])}) for row in rows
-        ]
+        return [Result(**{**row, "targets": [Target(**t) for t in row["targets"]]}) for row in rows]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} is not a results file of tools/bench: {error!r}") from error
 
 
 def merge(old: list[Result], new: list[Result]) -> list[Result]:
     """A new result replaces the old one of its case, and the others stay."""
-    return list({(r.device, r.operator, r.case): r for r in [*old, *new]}.values())
+    return list({(r.device, r.operator, r.sweep, r.case): r for r in [*old, *new]}.values())

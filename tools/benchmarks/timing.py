@@ -10,6 +10,7 @@ Call = Callable[[], object]
 
 GRAPH_ELEMENTS = 2**20  # up to here, launching takes longer than the kernel
 CALLS_PER_GRAPH = 20
+CALLS_PER_REPEAT = 200  # so few that the GPU's queue never fills
 
 
 def _wall(call: Call) -> float:
@@ -56,6 +57,17 @@ def in_graph(call: Call) -> float:
             call()
     graph.replay()
     return _between_events(graph.replay, lambda: None, 31) / CALLS_PER_GRAPH
+
+
+def on_host(repeat: Call) -> float:
+    """Host time, for a function that makes CALLS_PER_REPEAT calls and does not wait for them."""
+
+    def once() -> float:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return _wall(repeat)
+
+    return statistics.median(once() for _ in range(201)) / CALLS_PER_REPEAT
 
 
 def clock_for(device: str, elements: int) -> Callable[[Call], float]:

@@ -1,16 +1,19 @@
 """For each operator: its inputs, its limit, its peers, and how to check its result."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from benchmarks import timing
 from benchmarks.timing import Call
 
 ops = torch.ops.aten_ops
 f32, bf16 = torch.float32, torch.bfloat16
+DTYPE_NAMES = {f32: "f32", bf16: "bf16"}
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Trial:
 
     inputs: tuple[Tensor, ...]
     ours: Callable[..., Tensor]
-    stock: Callable[..., Tensor]  # also compiled, as a second peer
+    stock: Callable[..., Tensor] | None  # also compiled, as a second peer
     limit: tuple[str, Call]
     check: Callable[[Tensor], None]
 
@@ -29,13 +32,15 @@ class Workload:
     operator: str
     case: str
     prepare: Callable[[str], Trial]
+    sweep: str = ""
+    clock: Callable[[Call], float] | None = None  # in place of the device's
 
 
 def _label(shape: tuple[int, ...], dtype: torch.dtype) -> str:
     sizes = (
         f"2^{n.bit_length() - 1}" if n > 2**17 and n.bit_count() == 1 else str(n) for n in shape
     )
-    return f"{'×'.join(sizes)} { {f32: 'f32', bf16: 'bf16'}[dtype] }"
+    return f"{'×'.join(sizes)} {DTYPE_NAMES[dtype]}"
 
 
 def _random(shape: tuple[int, ...], dtype: torch.dtype, device: str, scale: float = 1) -> Tensor:
@@ -55,21 +60,89 @@ def _expect(result: Tensor, expected: Tensor, bound: Tensor) -> None:
         raise ValueError("the result is outside its error bound")
 
 
-def softmax(*shape: int, dim: int = -1, dtype: torch.dtype = f32) -> Workload:
+def _exact_log_softmax(x: Tensor, dim: int) -> Tensor:
+    return x.double() - x.double().logsumexp(dim, keepdim=True)
+
+
+def _check_rows(name: str, x: Tensor, dim: int, result: Tensor) -> None:
+    if name == "softmax":
+        expected = _exact_log_softmax(x, dim).exp_()
+        _expect(result, expected, 2e-5 * expected)
+    else:
+        expected = x.double().logsumexp(dim) if name == "logsumexp" else _exact_log_softmax(x, dim)
+        _expect(result, expected, 2e-6 + 2**-21 * expected.abs())
+
+
+def _row_operator(name: str, *shape: int, dim: int = -1, dtype: torch.dtype = f32) -> Workload:
     def prepare(device: str) -> Trial:
         x = _random(shape, dtype, device, scale=3)
+        limit = ("sum", x.sum) if name == "logsumexp" else _copy(device, 2 * x.nbytes)
+        ours, stock = getattr(ops, name), getattr(torch, name)
+        check = partial(_check_rows, name, x, dim)
+        return Trial((x,), lambda x: ours(x, dim), lambda x: stock(x, dim), limit, check)
+
+    return Workload(name, _label(shape, dtype) + ("" if dim == -1 else f", dim {dim}"), prepare)
+
+
+softmax = partial(_row_operator, "softmax")
+log_softmax = partial(_row_operator, "log_softmax")
+logsumexp = partial(_row_operator, "logsumexp")
+
+
+def _row_backward(name: str, *shape: int, dtype: torch.dtype = f32) -> Workload:
+    def prepare(device: str) -> Trial:
+        g = _random(shape, dtype, device)
+        y = getattr(ops, name)(_random(shape, dtype, device, scale=3), -1)
+        ours, stock = getattr(ops, f"_{name}_backward"), getattr(torch, f"_{name}_backward_data")
 
         def check(result: Tensor) -> None:
-            terms = (x.double() - x.amax(dim, keepdim=True)).exp_()
-            expected = terms.div_(terms.sum(dim, keepdim=True))
-            _expect(result, expected, 2e-5 * expected)
+            weights = y.double() if name == "softmax" else y.double().exp()
+            terms = g.double() * weights if name == "softmax" else g.double()
+            scale = terms.abs() + weights * terms.abs().sum(-1, keepdim=True)
+            _expect(result, terms - weights * terms.sum(-1, keepdim=True), 1e-4 * scale)
 
-        limit = _copy(device, 2 * x.nbytes)
-        return Trial((x,), lambda x: ops.softmax(x, dim), lambda x: x.softmax(dim), limit, check)
+        limit = _copy(device, 3 * g.nbytes)
+        return Trial(
+            (g, y),
+            lambda g, y: ours(g, y, -1, dtype),
+            lambda g, y: stock(g, y, -1, dtype),
+            limit,
+            check,
+        )
 
-    return Workload(
-        "softmax", _label(shape, dtype) + ("" if dim == -1 else f", dim {dim}"), prepare
-    )
+    return Workload(name, f"backward, {_label(shape, dtype)}", prepare)
+
+
+softmax_backward = partial(_row_backward, "softmax")
+log_softmax_backward = partial(_row_backward, "log_softmax")
+
+
+def host_time(name: str) -> Workload:
+    """What a call on a tiny tensor costs the host, in C++. Stock is the limit here."""
+
+    def prepare(device: str) -> Trial:
+        x = _random((4, 8), f32, device)
+        repeat = partial(torch.ops.aten_ops_bench.repeat, x, name)
+        limit = ("stock", partial(repeat, False, timing.CALLS_PER_REPEAT))
+        ours = partial(repeat, True, timing.CALLS_PER_REPEAT)
+        return Trial((), ours, None, limit, partial(_check_rows, name, x, -1))
+
+    return Workload(name, "host time, 4×8 f32", prepare, clock=timing.on_host)
+
+
+def _next_prime(n: int) -> int:
+    return n if all(n % d for d in range(2, math.isqrt(n) + 1)) else _next_prime(n + 1)
+
+
+def row_length_sweep(name: str, dtype: torch.dtype) -> list[Workload]:
+    """2^26 elements, in rows of each power of two, its neighbours and a prime between."""
+    near = (n for p in range(1, 19) for n in (2**p - 1, 2**p, 2**p + 1, _next_prime(3 * 2**p // 2)))
+    return [
+        replace(
+            _row_operator(name, 2**26 // n, n, dtype=dtype), case=str(n), sweep=DTYPE_NAMES[dtype]
+        )
+        for n in sorted({n for n in near if 2 <= n <= 2**18})
+    ]
 
 
 def multi_margin_loss(samples: int, classes: int) -> Workload:

@@ -52,6 +52,12 @@ bool compare_operators(at::Device device) {
       "softmax", [&] { return aten_ops::softmax(scores, 1); },
       [&] { return at::softmax(scores, 1); }, 0);
   agree &= compare(
+      "log_softmax", [&] { return aten_ops::log_softmax(scores, 1); },
+      [&] { return at::log_softmax(scores, 1); }, 0);
+  agree &= compare(
+      "logsumexp", [&] { return aten_ops::logsumexp(scores, 1); },
+      [&] { return at::logsumexp(scores, 1); }, 0);
+  agree &= compare(
       "multi_margin_loss", [&] { return aten_ops::multi_margin_loss(scores, labels); },
       [&] { return at::multi_margin_loss(scores, labels); }, 0);
   agree &= compare(

@@ -13,11 +13,28 @@ struct ExpSum {
   Vec<T> sum;
 };
 
-template <typename Slice>
-auto finite_max(const Slice& slice) {
-  const auto max = slice.max();
-  using V = std::remove_const_t<decltype(max)>;
-  return at::vec::clamp_max(max, V(kLargest<typename V::value_type>));
+// With `Keep`, the slice remembers its exponentials for write_exponentials.
+template <bool Keep, typename Slice>
+auto reduce_to_exp_sum(Slice& slice) {
+  using V = decltype(slice.max());
+  using T = typename V::value_type;
+  const V shift = at::vec::clamp_max(slice.max(), V(kLargest<T>));
+  const auto term = [=](V /*j*/, V x) { return fast_exp(x - shift); };
+  if constexpr (Keep) {
+    return ExpSum<T>{shift, slice.sum_and_keep(term)};
+  } else {
+    return ExpSum<T>{shift, slice.sum(term)};
+  }
+}
+
+// Writes exp(x - shift) * scale.
+template <typename Slice, typename T>
+void write_exponentials(const Slice& slice, const Vec<T>& shift, const Vec<T>& scale) {
+  if (slice.has_kept()) {
+    slice.scale_kept(scale);
+  } else {
+    slice.map([=](Vec<T> /*j*/, Vec<T> x) { return fast_exp(x - shift) * scale; });
+  }
 }
 
 template <typename T>

@@ -96,9 +96,9 @@ struct Lanes : Line {
     return Vec<T>::loadu(values.data());
   }
 
-  // Calls use(row, value) for each row.
+  // Calls use(row, value) for each row, in order.
   template <typename Use>
-  void scatter(const Vec<T>& vector, const Use& use) const {
+  void scatter(const Vec<T>& vector, Use use) const {
     std::array<T, kLanes<T>> values;
     vector.store(values.data());
     for (int64_t lane = 0; lane < count; ++lane) {

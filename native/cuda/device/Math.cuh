@@ -29,6 +29,18 @@ __device__ __forceinline__ double fast_exp(double x) {
   return ::exp(x);
 }
 
+// One lg2 and one multiply. The error is within 2^-22 absolute up to x = 2, and relative beyond.
+__device__ __forceinline__ float fast_log(float x) {
+  constexpr float kLog2 = 0.69314718055994530942F;
+  float result = 0;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result * kLog2;
+}
+
+__device__ __forceinline__ double fast_log(double x) {
+  return ::log(x);
+}
+
 // Within one ulp, without the range checks of a division.
 __device__ __forceinline__ float fast_reciprocal(float x) {
   float result = 0;

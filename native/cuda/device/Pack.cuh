@@ -16,38 +16,43 @@ namespace aten_ops::native::cuda {
 template <typename T>
 using Opmath = std::conditional_t<sizeof(T) == 2, float, T>;
 
-// Two 16-bit values in one register. The paired conversion runs on the main pipes, while the
-// single one shares the slow pipe of ex2.
-template <typename T>
-struct Pair;
-
-template <>
-struct Pair<c10::BFloat16> {
-  using Native = __nv_bfloat162;
-  static __device__ Native narrow(float low, float high) {
-    return __floats2bfloat162_rn(low, high);
-  }
-  static __device__ float widen(uint32_t bits, int half) {
-    return __uint_as_float(half == 0 ? bits << 16U : bits & 0xffff0000U);
-  }
-};
-
-template <>
-struct Pair<c10::Half> {
-  using Native = __half2;
-  static __device__ Native narrow(float low, float high) { return __floats2half2_rn(low, high); }
-  static __device__ float widen(uint32_t bits, int half) {
-    return __half2float(__ushort_as_half(half == 0 ? bits : bits >> 16U));
-  }
-};
-
 template <typename To, typename From>
 __device__ To reinterpret_bits(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  memcpy(&to, &from, sizeof(To));
   return to;
 }
+
+// Two 16-bit values in one register. The paired conversion runs on the main pipes, while the
+// single one shares the slow pipe of ex2.
+template <typename T>
+struct Pair {
+  static constexpr bool kIsHalf = std::is_same_v<T, c10::Half>;
+  using Native = std::conditional_t<kIsHalf, __half2, __nv_bfloat162>;
+  using Raw = std::conditional_t<kIsHalf, __half2_raw, __nv_bfloat162_raw>;
+
+  static __device__ uint32_t narrow(float low, float high) {
+    if constexpr (kIsHalf) {
+      return reinterpret_bits<uint32_t, Raw>(__floats2half2_rn(low, high));
+    } else {
+      return reinterpret_bits<uint32_t, Raw>(__floats2bfloat162_rn(low, high));
+    }
+  }
+
+  static __device__ float widen(uint32_t bits, int half) {
+    if constexpr (kIsHalf) {
+      return __half2float(__ushort_as_half(half == 0 ? bits : bits >> 16U));
+    } else {
+      return __uint_as_float(half == 0 ? bits << 16U : bits & 0xffff0000U);
+    }
+  }
+
+  static __device__ uint32_t max(uint32_t a, uint32_t b) {
+    return reinterpret_bits<uint32_t, Raw>(
+        __hmax2(Native(reinterpret_bits<Raw>(a)), Native(reinterpret_bits<Raw>(b))));
+  }
+};
 
 // Folds term(0) ... term(Count - 1) as a balanced tree: short dependency chains and small errors.
 template <int Count, int First = 0, typename Term, typename Combine>
@@ -80,8 +85,8 @@ struct alignas(sizeof(T) * Width) Pack {
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
       if constexpr (kIs16Bit) {
-        pack.words[i] = static_cast<Word>(reinterpret_bits<uint32_t>(
-            Pair<T>::narrow(value(2 * i), Width == 1 ? 0.0F : value(2 * i + 1))));
+        pack.words[i] =
+            static_cast<Word>(Pair<T>::narrow(value(2 * i), Width == 1 ? 0.0F : value(2 * i + 1)));
       } else {
         pack.words[i] = value(i);
       }
@@ -100,10 +105,9 @@ struct alignas(sizeof(T) * Width) Pack {
   // Ignores NaN.
   __device__ Opmath<T> max() const {
     if constexpr (kIs16Bit && Width > 1) {
-      using Native = typename Pair<T>::Native;
-      const auto both = reinterpret_bits<uint32_t>(
-          fold_tree<kWords>([&](int i) { return reinterpret_bits<Native>(words[i]); },
-                            [](Native a, Native b) { return __hmax2(a, b); }));
+      const uint32_t both =
+          fold_tree<kWords>([&](int i) { return words[i]; },
+                            [](uint32_t a, uint32_t b) { return Pair<T>::max(a, b); });
       return Max{}(Pair<T>::widen(both, 0), Pair<T>::widen(both, 1));
     } else {
       return fold_tree<Width>([&](int i) { return (*this)[i]; }, Max{});

@@ -47,7 +47,8 @@ __device__ Pack<T, Width> load_shifted(const T* address) {
   constexpr int kWords = sizeof(Pack<T, Width>) / 4;
   using Vector = std::conditional_t<kWords == 4, uint4, uint2>;
   const auto offset = static_cast<unsigned>(reinterpret_cast<uintptr_t>(address) % sizeof(Vector));
-  const auto* aligned = reinterpret_cast<const Vector*>(address - offset / sizeof(T));
+  const auto* aligned =
+      reinterpret_cast<const Vector*>(reinterpret_cast<const char*>(address) - offset);
   auto words = reinterpret_bits<std::array<uint32_t, 2 * kWords>>(
       std::array<Vector, 2>{__ldg(aligned), __ldg(aligned + 1)});
   // A barrel shifter: registers cannot be indexed at run time.

@@ -29,8 +29,10 @@ struct ReduceToExpSum {
   template <typename Parts, typename Team>
   static __device__ State merge(const Parts& parts, Team& team) {
     const T shift = team.reduce(parts.max([](const State& part) { return part.shift; }), Max{});
+    // Not fast_exp: millions of small terms can outweigh the largest one, and their errors with
+    // them.
     const T sum =
-        parts.sum([&](const State& part) { return part.sum * fast_exp(part.shift - shift); });
+        parts.sum([&](const State& part) { return part.sum * ::exp(part.shift - shift); });
     return {shift, team.reduce(sum, Plus{})};
   }
 };

@@ -88,18 +88,10 @@ class PackedTile {
   Cursor<Op> shared_;
 };
 
-// Packed: teams of 1 to 32 threads take the tile's rows in turn, each into registers. `Width` is
-// that of a pack if packs divide the row, else 1.
-template <typename Op, int Width>
-__global__ void __launch_bounds__(kPackedThreads)
-    packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid grid) {
-  const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
-  const int rows = ::min(grid.rows_per_block, grid.rows - first_row);
-  wait_for_previous_kernel();
-  const PackedTile<Op> tile(Cursor<Op>::at(grid.row(first_row), 0, {}), rows * grid.length,
-                            grid.rows_per_block * grid.length);
-
-  const WarpTeam team{grid.threads_per_row};
+// Teams take the tile's rows in turn, each into registers.
+template <int Width, int Capacity, typename Op>
+__device__ void process_tile(const Op& op, const PackedGrid& grid, const Cursor<Op>& tile,
+                             int first_row, int rows, const WarpTeam team) {
   const int lane = static_cast<int>(threadIdx.x) & (team.size - 1);
   const int team_shift = __ffs(team.size) - 1;
   // Lanes interleave packs. Single elements go in runs, whose addresses need no arithmetic, and
@@ -113,10 +105,32 @@ __global__ void __launch_bounds__(kPackedThreads)
   for (int turn = 0; turn < rows; turn += kPackedThreads >> team_shift) {
     const int index = turn + (static_cast<int>(threadIdx.x) >> team_shift);
     const Row row = grid.row(first_row + ::min(index, rows - 1));
-    RegisterSlice<Op, Width, (Width > 1 ? kPackedPacks : kPackedElements)> slice;
-    slice.load(tile.start().advanced(index * grid.length), {1, 1, 1, 1}, first, spacing,
+    RegisterSlice<Op, Width, Capacity> slice;
+    slice.load(tile.advanced(index * grid.length), {1, 1, 1, 1}, first, spacing,
                index < rows ? count : 0);
     finish_row(op, slice, op.reduce(slice, team, row), row, lane == 0 && index < rows);
+  }
+}
+
+// Packed: 1 to 32 threads a row. `Width` is that of a pack if packs divide the row, else 1.
+template <typename Op, int Width>
+__global__ void __launch_bounds__(kPackedThreads)
+    packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid grid) {
+  const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
+  const int rows = ::min(grid.rows_per_block, grid.rows - first_row);
+  wait_for_previous_kernel();
+  const PackedTile<Op> tile(Cursor<Op>::at(grid.row(first_row), 0, {}), rows * grid.length,
+                            grid.rows_per_block * grid.length);
+
+  // Rows of a few bytes are bound by the instructions spent per row, so they get leaner copies.
+  constexpr bool kHasTinyRows = Width == 1 && sizeof(typename Op::input_t) == 2;
+  if (kHasTinyRows && grid.length <= 2) {
+    process_tile<1, 2>(op, grid, tile.start(), first_row, rows, WarpTeam{1});
+  } else if (kHasTinyRows && grid.length <= 5) {
+    process_tile<1, 5>(op, grid, tile.start(), first_row, rows, WarpTeam{1});
+  } else {
+    process_tile<Width, (Width > 1 ? kPackedPacks : kPackedElements)>(
+        op, grid, tile.start(), first_row, rows, WarpTeam{grid.threads_per_row});
   }
   if constexpr (Op::kWritesRow) {
     tile.write_back();

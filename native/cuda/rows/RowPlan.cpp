@@ -27,6 +27,7 @@ constexpr int64_t kSplitPartBytes = 32 * kKilobyte;
 // Few rows are cut finer, to reach more multiprocessors, but not below this.
 constexpr int64_t kMinPartBytes = 8 * kKilobyte;
 constexpr int64_t kColumnThreads = 256;
+constexpr int64_t kMinRunBytes = 64;
 
 int narrow(int64_t value) {
   return static_cast<int>(value);
@@ -118,13 +119,17 @@ std::optional<RowPlan> plan_cluster(const RowProblem& problem, const DeviceLimit
 
 std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem) {
   const int64_t capacity = column_capacity(problem.inputs, problem.input_bytes);
-  const int64_t lanes = std::min<int64_t>(ceil_power_of_two(problem.rows_in_line), kWarpSize);
+  int64_t lanes = std::min<int64_t>(ceil_power_of_two(problem.rows_in_line), kWarpSize);
   int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, capacity));
   int64_t parts = 1;
   if (strategy == RowStrategy::SplitColumns) {
     threads_per_row = std::min(threads_per_row, kColumnThreads / lanes);
     parts = std::max<int64_t>(2, ceil_div(problem.length, threads_per_row * capacity));
-  } else if (threads_per_row * lanes > kMaxThreads) {
+  } else if (threads_per_row * lanes > kMaxThreads / 2) {
+    // Shorter runs of memory cost less than one block a multiprocessor, or than a second read.
+    lanes = std::min<int64_t>(lanes, kMinRunBytes / problem.input_bytes);
+  }
+  if (threads_per_row * lanes > kMaxThreads) {
     return std::nullopt;
   }
   const int64_t threads = std::max(kColumnThreads, threads_per_row * lanes);
@@ -144,12 +149,15 @@ bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLi
   switch (plan.strategy) {
     case RowStrategy::SubWarp:
       return plan.elements_per_block <= kWarpSize * kPacksPerThread * width_of(problem);
-    case RowStrategy::Block:
-      return plan.shared_bytes <=
-             std::max(kSplitPartBytes, spread_bytes(problem, limits, kHeldPartBytes));
+    case RowStrategy::Block: {
+      // Without clusters the alternative is a second read, which costs more than a crowded block.
+      const int64_t limit =
+          limits.cluster_blocks > 1 ? kHeldPartBytes : limits.shared_bytes_per_block;
+      return plan.shared_bytes <= std::max(kSplitPartBytes, spread_bytes(problem, limits, limit));
+    }
     case RowStrategy::Cluster:
       // A row that is not written is read once in any case, and a split has no barrier.
-      return plan.shared_bytes <= kHeldPartBytes && problem.output_bytes > 0;
+      return problem.output_bytes > 0;
     default:
       return true;
   }

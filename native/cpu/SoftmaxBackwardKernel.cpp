@@ -1,0 +1,40 @@
+#include "dispatch/Types.h"
+#include "native/cpu/Kernels.h"
+#include "native/cpu/rows/RunRows.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+namespace {
+
+// With y the forward result and g its gradient: y * (g - sum(g * y)), or g - exp(y) * sum(g).
+template <typename narrow_t, typename wide_t>
+struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2>, MergeBySum<at::opmath_type<wide_t>> {
+  using T = at::opmath_type<wide_t>;
+  using V = Vec<T>;
+
+  bool is_log;
+
+  template <typename Slice>
+  V reduce(const Slice& slice, const Lanes<T>& /*lanes*/) const {
+    return is_log ? slice.sum([](V /*j*/, V g, V /*y*/) { return g; })
+                  : slice.sum([](V /*j*/, V g, V y) { return g * y; });
+  }
+
+  template <typename Slice>
+  void write(const Slice& slice, const V& sum, const Lanes<T>& /*lanes*/) const {
+    if (is_log) {
+      slice.map([=](V /*j*/, V g, V y) { return g - fast_exp(y) * sum; });
+    } else {
+      slice.map([=](V /*j*/, V g, V y) { return y * (g - sum); });
+    }
+  }
+};
+
+}  // namespace
+
+void softmax_backward(const Rows& rows, bool is_log) {
+  dispatch_widening(rows.dtypes[0], rows.dtypes[1], [&]<typename narrow_t, typename wide_t>() {
+    run_rows(rows, SoftmaxBackward<narrow_t, wide_t>{{}, {}, is_log});
+  });
+}
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

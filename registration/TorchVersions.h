@@ -1,0 +1,23 @@
+#pragma once
+
+#include <torch/csrc/autograd/function.h>
+
+#include <memory>
+#include <type_traits>
+
+// All that differs between the supported versions of libtorch.
+namespace aten_ops {
+
+// Autograd holds nodes by shared_ptr in 2.10, and by intrusive_ptr in 2.14.
+template <typename NodeType>
+auto make_node() {
+  using Pointer = decltype(torch::autograd::Edge::function);
+  if constexpr (std::is_constructible_v<Pointer, std::shared_ptr<NodeType>>) {
+    // deleteNode frees a long chain of nodes without recursion.
+    return std::shared_ptr<NodeType>(new NodeType, [](NodeType* node) { deleteNode(node); });
+  } else {
+    return c10::make_intrusive<NodeType>();
+  }
+}
+
+}  // namespace aten_ops
