@@ -1,7 +1,4 @@
-#include <ATen/Context.h>
-#include <c10/core/CachingDeviceAllocator.h>
 #include <torch/csrc/autograd/autograd.h>
-#include <unistd.h>
 
 #include "aten_ops/softmax.h"
 #include "test/support/OpTest.h"
@@ -10,24 +7,12 @@
 namespace aten_ops::test {
 namespace {
 
-// Tensors of 8 GB each. A machine with less than 64 GB, in the host or the GPU, skips these.
-class HugeTensor : public OpTest {
- protected:
-  void SetUp() override {
-    OpTest::SetUp();
-    if (IsSkipped() || HasFatalFailure()) {
-      return;
-    }
-    const auto bytes = is_cuda()
-                           ? at::getDeviceAllocator(at::kCUDA)->getMemoryInfo(0).second
-                           : static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
-    if (bytes < size_t{64} << 30U) {
-      GTEST_SKIP() << "it needs 64 GB of memory";
-    }
-  }
-};
+using HugeTensor = OpTest;
 
 TEST_P(HugeTensor, SoftmaxOfMoreThan2To32Elements) {
+  if (!has_gigabytes(64)) {
+    return;
+  }
   for (const Shape& shape : {Shape{4300, 1000003}, Shape{430000000, 10}}) {
     for (const int64_t dim : {1, 0}) {
       const at::Tensor x = full(dim == 1 ? shape : Shape{shape[1], shape[0]}, 0);
@@ -48,6 +33,9 @@ TEST_P(HugeTensor, SoftmaxOfMoreThan2To32Elements) {
 }
 
 TEST_P(HugeTensor, RowLongerThan2To31Elements) {
+  if (!has_gigabytes(32)) {
+    return;
+  }
   constexpr int64_t kLength = (int64_t{1} << 31) + 77;
   const at::Tensor x = full({kLength}, 0);
   x[0] = 20;

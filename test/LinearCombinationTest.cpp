@@ -45,6 +45,9 @@ TEST_P(LinearCombination, IsRightInEachLayout) {
 }
 
 TEST_P(LinearCombination, TakesOffsetsBeyond32Bits) {
+  if (!can_spread_far()) {
+    return;
+  }
   check(spread_far(random({3, 4, 16}), 0), random({2, 3}));
   check(spread_far(random({3, 4, 16}), 1), random({2, 3}));
 }

@@ -33,6 +33,9 @@ TEST_P(LogMatmul, IsRightInEachLayout) {
 }
 
 TEST_P(LogMatmul, TakesOffsetsBeyond32Bits) {
+  if (!can_spread_far()) {
+    return;
+  }
   for (const int64_t dim : {0, 1, 2}) {
     check(spread_far(random({3, 4, 5}), dim), random({3, 5, 2}));
     check(random({3, 2, 4}), spread_far(random({3, 4, 5}), dim));

@@ -61,6 +61,14 @@ TEST_P(MultiMarginLoss, TakesStridedTargetAndWeight) {
   const at::Tensor target = layouts_of(random_targets(20, 30)).back();
   check(x, target, 1, 1.0, layouts_of(random({30})).back(), "none");
   check(x, indices({4}).expand(20), 1, 1.0, vector({2}).expand(30), "mean");
+}
+
+TEST_P(MultiMarginLoss, TakesOffsetsBeyond32Bits) {
+  if (!can_spread_far()) {
+    return;
+  }
+  const at::Tensor x = random({20, 30});
+  const at::Tensor target = random_targets(20, 30);
   check(spread_far(x, 0), target, 1, 1.0, {}, "none");
   check(spread_far(x, 1), target, 1, 1.0, {}, "sum");
 }

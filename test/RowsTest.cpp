@@ -36,7 +36,7 @@ TEST(Rows, EachRowIsFoundOnceInEachLayout) {
 
 TEST(Rows, FarRowsComeInPiecesWith31BitOffsets) {
   int64_t count = 0;
-  for (const Rows& piece : rows_of(spread_far(at::empty({9, 2}), 0), 1)) {
+  for (const Rows& piece : rows_of(spread_far(at::empty({9, 2}, at::kByte), 0), 1)) {
     EXPECT_LT(piece.locate(piece.count() - 1)[1] - piece.data[1], int64_t{1} << 31);
     count += piece.count();
   }

@@ -35,6 +35,13 @@ TEST_P(Softmax, IsRightForEachRowLength) {
   expect_all_row_strategies_ran();
 }
 
+TEST_P(Softmax, IsRightForEachShortRow) {
+  for (int64_t length = 1; length <= 50; ++length) {
+    check(random({35, length}, 3), 1, false);
+    check(random({length, 35}, 3), 0, false);
+  }
+}
+
 TEST_P(Softmax, IsRightAlongEachDim) {
   for (const Shape& shape :
        {Shape{5, 21, 37}, Shape{300, 2, 3}, Shape{2, 1, 130, 4}, Shape{1100, 40}}) {
@@ -51,6 +58,9 @@ TEST_P(Softmax, TakesExpandedInput) {
 }
 
 TEST_P(Softmax, TakesOffsetsBeyond32Bits) {
+  if (!can_spread_far()) {
+    return;
+  }
   const at::Tensor x = spread_far(random({3, 40}), 0);
   check(x, 0, false);
   check(x, 1, false);

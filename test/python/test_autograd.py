@@ -2,12 +2,12 @@
 
 import os
 import unittest
-import warnings
 
 import torch
 
 torch.ops.load_library(os.environ["ATEN_OPS_LIBRARY"])
 ops = torch.ops.aten_ops
+torch._C._functorch._set_vmap_fallback_warning_enabled(False)  # that it loops over the batch
 
 # Ours, and the same in stock operators.
 FUNCTIONS = {
@@ -38,9 +38,7 @@ class OnCpu(unittest.TestCase):
         transforms = [func.grad, func.hessian, lambda f: func.jacrev(func.jacfwd(func.grad(f)))]
         for name, pair in FUNCTIONS.items():
             for transform in transforms:
-                # vmap warns that it loops over the batch.
-                with self.subTest(name), warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
+                with self.subTest(name):
                     ours, stock = (transform(lambda x, f=f: f(x).sin().sum())(self.x) for f in pair)
                     torch.testing.assert_close(ours, stock)
 

@@ -4,7 +4,9 @@
 #include <ATen/ops/full.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/util/env.h>
+#include <unistd.h>
 
 #include "aten_ops/build_info.h"
 
@@ -27,13 +29,34 @@ std::vector<Config> configs(const std::vector<at::DeviceType>& devices,
   return all;
 }
 
+namespace {
+
+void skip(const Config& config, const std::string& reason) {
+  const bool is_required = c10::utils::check_env("ATEN_OPS_REQUIRE_CUDA") == true;
+  ASSERT_FALSE(config.device == at::kCUDA && is_required) << reason;
+  GTEST_SKIP() << reason;
+}
+
+}  // namespace
+
 void OpTest::SetUp() {
   if (is_cuda() && !(built_with_cuda() && at::hasCUDA())) {
-    const char* reason = built_with_cuda() ? "there is no GPU" : "this build has no CUDA kernels";
-    ASSERT_NE(c10::utils::check_env("ATEN_OPS_REQUIRE_CUDA"), true) << reason;
-    GTEST_SKIP() << reason;
+    skip(GetParam(), built_with_cuda() ? "there is no GPU" : "this build has no CUDA kernels");
   }
   at::manual_seed(0);
+}
+
+bool OpTest::has_gigabytes(size_t gigabytes) {
+  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+  if (is_cuda()) {
+    at::globalContext().lazyInitDevice(at::kCUDA);
+    bytes = at::getDeviceAllocator(at::kCUDA)->getMemoryInfo(0).second;
+  }
+  const bool has_enough = bytes >= gigabytes << 30U;
+  if (!has_enough) {
+    skip(GetParam(), c10::str("it needs ", gigabytes, " GB of memory"));
+  }
+  return has_enough;
 }
 
 at::Tensor OpTest::random(at::IntArrayRef shape, double deviation) {

@@ -44,6 +44,10 @@ class OpTest : public testing::TestWithParam<Config> {
   static at::ScalarType dtype() { return GetParam().dtype; }
   static at::TensorOptions options() { return at::device(GetParam().device).dtype(dtype()); }
 
+  // If the device has less, the test is marked as skipped, and is to return.
+  static bool has_gigabytes(size_t gigabytes);
+  static bool can_spread_far() { return has_gigabytes(2 * c10::elementSize(dtype()) + 2); }
+
   // Normally distributed.
   static at::Tensor random(at::IntArrayRef shape, double deviation = 1);
   static at::Tensor full(at::IntArrayRef shape, double value);

@@ -3,7 +3,9 @@
 import argparse
 import platform
 import re
+import statistics
 import sys
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -46,14 +48,19 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
             calls["compiled"] = partial(torch.compile(trial.stock, dynamic=False), *trial.inputs)
 
     clock = workload.clock or timing.clock_for(device, max(x.numel() for x in trial.inputs))
-    times = {}
-    for name, call in calls.items():
+    # A host's speed drifts, so there the calls take turns.
+    rounds = 7 if device == "cpu" or workload.clock else 1
+    samples = defaultdict(list)
+    for name, call in [*calls.items()] * rounds:
         try:
-            times[name] = round(clock(call), 3)
+            time = clock(call)
         except torch.OutOfMemoryError:
             if name in ("ours", limit_name):
                 raise
             say(f"the peer '{name}' runs out of memory")
+        else:
+            samples[name].append(time)
+    times = {name: round(statistics.median(values), 3) for name, values in samples.items()}
     machine = describe_machine(device)
     return Result(
         workload.operator,

@@ -21,8 +21,8 @@ def _wall(call: Call) -> float:
 
 def on_cpu(call: Call) -> float:
     # The warm-up also lets the allocator settle on reusing the output's memory.
-    estimate = min(_wall(call) for _ in range(3))
-    repeats = min(max(int(500_000 / estimate), 5), 1000)
+    estimate = min(_wall(call) for _ in range(2))
+    repeats = min(max(int(100_000 / estimate), 1), 200)
     return statistics.median(_wall(call) for _ in range(repeats))
 
 
@@ -67,7 +67,7 @@ def on_host(repeat: Call) -> float:
             torch.cuda.synchronize()
         return _wall(repeat)
 
-    return statistics.median(once() for _ in range(201)) / CALLS_PER_REPEAT
+    return statistics.median(once() for _ in range(51)) / CALLS_PER_REPEAT
 
 
 def clock_for(device: str, elements: int) -> Callable[[Call], float]:

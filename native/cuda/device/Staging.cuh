@@ -16,7 +16,7 @@ __device__ T* dynamic_shared_memory() {
   return reinterpret_cast<T*>(memory);
 }
 
-// How many elements `address` lies past the last boundary of a pack.
+// How many elements `address` lies past the last multiple of `Width` elements.
 template <int Width, typename T>
 __device__ int misalignment(const T* address) {
   return static_cast<int>(reinterpret_cast<uintptr_t>(address) / sizeof(T) % Width);
@@ -29,11 +29,12 @@ struct Span {
   int packs;
   int edges;
 
-  // The packs are aligned in the operand whose first element has misalignment `phase`. If any
-  // other operand differs, the edges grow by a pack each, as load_shifted reads that far.
-  __device__ Span(int length, int phase, bool any_shifted) {
+  // The packs start at the first multiple of `boundary` elements (a power of two, and at least a
+  // pack) in the operand whose first element lies `phase` past one. If another operand is aligned
+  // differently, each edge is at least a pack, as load_shifted reads that far.
+  __device__ Span(int length, int phase, int boundary, bool any_shifted) {
     const int margin = any_shifted ? Width : 0;
-    head = ::min(((Width - phase) & (Width - 1)) + margin, length);
+    head = ::min(((-phase - margin) & (boundary - 1)) + margin, length);
     packs = static_cast<int>(static_cast<unsigned>(::max(length - head - margin, 0)) / Width);
     edges = length - packs * Width;
   }

@@ -85,8 +85,7 @@ auto kernel_for(const RowPlan& plan) {
   if (plan.strategy != RowStrategy::Columns && plan.strategy != RowStrategy::SplitColumns) {
     return staged_rows_kernel<Op>;
   }
-  return plan.rows_per_block > plan.threads ? columns_kernel<Op, kShortRowsPerThread>
-                                            : columns_kernel<Op, 1>;
+  return plan.rows_per_block > plan.threads ? short_columns_kernel<Op> : columns_kernel<Op>;
 }
 
 // Runs a row operator (see RowOp.cuh) on `rows`. `name` appears in the plan log.

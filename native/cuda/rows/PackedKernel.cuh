@@ -34,7 +34,7 @@ class PackedTile {
  public:
   // The tile holds `length` elements from `source`, and has room for `capacity`.
   __device__ PackedTile(const Cursor<Op>& source, int length, int capacity)
-      : global_(source), span_(make_span(source, length, phase())) {
+      : global_(source), span_(make_span(source, length, phase(), kWidth)) {
     // Starting at the output's misalignment lines the packs up in both memories.
     const int region = (capacity + 2 * kWidth - 1) / kWidth * kWidth;
     auto* inputs = dynamic_shared_memory<input_t>();

@@ -16,8 +16,9 @@ constexpr int64_t kKilobyte = 1024;
 
 // A thread adds its packs one after another, so their number bounds the rounding error.
 constexpr int64_t kMaxPacksPerThread = 16;
-// Within 1% of a copy from 4 to 16; more packs make for fewer steps between threads.
-constexpr int64_t kPacksPerThread = 8;
+constexpr int64_t kPacksPerThread = 4;
+// A block that waits at barriers runs best with few warps.
+constexpr int64_t kHeldPartThreads = 256;
 constexpr int64_t kSubWarpThreads = 128;
 constexpr int64_t kPackedTileBytes = 16 * kKilobyte;
 // Three blocks of this size fit a multiprocessor, so that one loads while the others compute.
@@ -26,7 +27,6 @@ constexpr int64_t kHeldPartBytes = 64 * kKilobyte;
 constexpr int64_t kSplitPartBytes = 32 * kKilobyte;
 // Few rows are cut finer, to reach more multiprocessors, but not below this.
 constexpr int64_t kMinPartBytes = 8 * kKilobyte;
-constexpr int64_t kColumnThreads = 256;
 constexpr int64_t kMinRunBytes = 64;
 
 int narrow(int64_t value) {
@@ -69,16 +69,23 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem) {
                  .shared_bytes = narrow(staged_bytes(problem, tile) + tile * output_bytes)};
 }
 
+int64_t team_size(RowStrategy strategy, int64_t packs) {
+  int64_t threads = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
+  if (strategy == RowStrategy::SubWarp) {
+    return std::min<int64_t>(threads, kWarpSize);
+  }
+  if (strategy != RowStrategy::Split && threads > kHeldPartThreads) {
+    threads = std::max(kHeldPartThreads, ceil_power_of_two(ceil_div(packs, kMaxPacksPerThread)));
+  }
+  return std::clamp<int64_t>(threads, 2 * kWarpSize, kMaxThreads);
+}
+
 // SubWarp, Block, Cluster and Split are one kernel, which keeps a part of a row in shared memory.
 std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const RowProblem& problem,
                                    const DeviceLimits& limits) {
   const int width = width_of(problem);
   const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
-  int64_t threads_per_row = ceil_power_of_two(
-      ceil_div(packs, strategy == RowStrategy::Split ? kPacksPerThread / 2 : kPacksPerThread));
-  threads_per_row = strategy == RowStrategy::SubWarp
-                        ? std::min<int64_t>(threads_per_row, kWarpSize)
-                        : std::clamp<int64_t>(threads_per_row, 2 * kWarpSize, kMaxThreads);
+  const int64_t threads_per_row = team_size(strategy, packs);
   const int64_t threads = strategy == RowStrategy::SubWarp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
   const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
@@ -132,8 +139,8 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
   if (threads_per_row * lanes > kMaxThreads) {
     return std::nullopt;
   }
-  const int64_t threads = std::max(kColumnThreads, threads_per_row * lanes);
-  const bool is_short = problem.length <= capacity / kShortRowsPerThread;
+  const int64_t threads = std::max<int64_t>(kColumnThreads, threads_per_row * lanes);
+  const bool is_short = parts == 1 && problem.length <= capacity / kShortRowsPerThread;
   return RowPlan{
       .strategy = strategy,
       .threads = narrow(threads),
@@ -148,7 +155,7 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
 bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLimits& limits) {
   switch (plan.strategy) {
     case RowStrategy::SubWarp:
-      return plan.elements_per_block <= kWarpSize * kPacksPerThread * width_of(problem);
+      return plan.elements_per_block <= 2 * kWarpSize * kPacksPerThread * width_of(problem);
     case RowStrategy::Block: {
       // Without clusters the alternative is a second read, which costs more than a crowded block.
       const int64_t limit =

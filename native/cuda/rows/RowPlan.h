@@ -59,6 +59,7 @@ inline constexpr int kPackedThreads = 128;
 
 // A thread of the Columns kernel holds one long piece of a row, or this many short rows.
 inline constexpr int kShortRowsPerThread = 4;
+inline constexpr int kColumnThreads = 256;
 
 // The elements that one thread of the Columns kernel can hold, per input: 32 registers in all.
 constexpr int column_capacity(int inputs, int input_bytes) {

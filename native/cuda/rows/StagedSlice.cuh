@@ -5,16 +5,16 @@
 
 namespace aten_ops::native::cuda {
 
-// Cuts `length` adjacent elements so that the packs of the operand with misalignment `phase` are
-// aligned.
+// See Span.
 template <typename Op>
-__device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int phase) {
+__device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int phase,
+                                      int boundary) {
   bool any_shifted = false;
 #pragma unroll
   for (int i = 0; i < Op::kInputs; ++i) {
-    any_shifted |= misalignment<Op::kWidth>(start.inputs[i]) != phase;
+    any_shifted |= misalignment<Op::kWidth>(start.inputs[i]) != (phase & (Op::kWidth - 1));
   }
-  return {length, phase, any_shifted};
+  return {length, phase, boundary, any_shifted};
 }
 
 // A slice of adjacent elements whose packs wait in shared memory. Each thread reads only what it
@@ -23,6 +23,9 @@ __device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int p
 template <typename Op>
 class StagedSlice {
   static constexpr int kWidth = Op::kWidth;
+  // A warp's packs should not straddle cache lines. They start at one, if the team is large enough
+  // to take the longer head in one turn.
+  static constexpr int kLine = 8 * kWidth;
   using opmath_t = typename Op::opmath_t;
   using Wide = Chunk<Op, kWidth>;
   using Slot = typename Wide::InputPack;
@@ -35,8 +38,9 @@ class StagedSlice {
       : origin(start),
         part_(Cursor<Op>::at(row, start, {1, 1, 1, 1})),
         span_(make_span(part_, length,
-                        Op::kWritesRow ? misalignment<kWidth>(part_.output)
-                                       : misalignment<kWidth>(part_.inputs[0]))),
+                        Op::kWritesRow ? misalignment<kLine>(part_.output)
+                                       : misalignment<kLine>(part_.inputs[0]),
+                        ::min(::max(lanes, kWidth), kLine))),
         lane_(lane),
         lanes_(lanes) {
 #pragma unroll
