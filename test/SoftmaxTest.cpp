@@ -43,10 +43,18 @@ TEST_P(Softmax, IsRightForEachShortRow) {
 }
 
 TEST_P(Softmax, IsRightAlongEachDim) {
-  for (const Shape& shape :
-       {Shape{5, 21, 37}, Shape{300, 2, 3}, Shape{2, 1, 130, 4}, Shape{1100, 40}}) {
+  for (const Shape& shape : {Shape{5, 21, 37}, Shape{300, 2, 3}, Shape{2, 1, 130, 4},
+                             Shape{1100, 40}, Shape{300, 1030}}) {
     for (int64_t dim = -1; dim < std::ssize(shape) - 1; ++dim) {
       check(random(shape, 3), dim);
+    }
+  }
+}
+
+TEST_P(Softmax, IsRightAtEachStorageOffset) {
+  for (const int64_t length : {12, 700, 5000}) {
+    for (int64_t offset = 1; offset < 8; ++offset) {
+      check(random({offset + 5 * length}, 3).slice(0, offset).view({5, length}), 1, false);
     }
   }
 }

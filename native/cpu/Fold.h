@@ -7,6 +7,8 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
+inline constexpr int64_t kLeaf = 32;
+
 // Four chains hide the latency of `combine`.
 template <typename T, typename Term, typename Combine>
 C10_ALWAYS_INLINE Vec<T> fold_leaf(int64_t begin, int64_t end, T identity, const Term& term,
@@ -25,11 +27,9 @@ C10_ALWAYS_INLINE Vec<T> fold_leaf(int64_t begin, int64_t end, T identity, const
   return combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
 }
 
-// Combines term(0) ... term(count - 1) pairwise above short leaves, so that the error of a sum
-// grows only with the logarithm of its length.
 template <typename T, typename Term, typename Combine>
-[[gnu::flatten]] Vec<T> fold(int64_t count, T identity, const Term term, const Combine combine) {
-  constexpr int64_t kLeaf = 32;
+[[gnu::flatten, gnu::noinline]] Vec<T> fold_leaves(int64_t count, T identity, const Term term,
+                                                   const Combine combine) {
   // Like the digits of a binary counter: each finished leaf merges with the subtrees of its size.
   alignas(Vec<T>) std::array<T, 64 * kLanes<T>> subtrees;
   int depth = 0;
@@ -45,6 +45,21 @@ template <typename T, typename Term, typename Combine>
     }
     value.store(&subtrees[depth++ * kLanes<T>]);
   }
+}
+
+// Combines term(0) ... term(count - 1) pairwise above short leaves, so that the error of a sum
+// grows only with the logarithm of its length.
+template <typename T, typename Term, typename Combine>
+Vec<T> fold(int64_t count, T identity, const Term& term, const Combine& combine) {
+  // The few terms of a short row do not repay a call.
+  if (count > kLeaf / 4) {
+    return fold_leaves(count, identity, term, combine);
+  }
+  Vec<T> value(identity);
+  for (int64_t i = 0; i < count; ++i) {
+    value = combine(value, term(i));
+  }
+  return value;
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -31,8 +31,8 @@ TEST(RowPlan, StrategyFollowsTheRowLength) {
   EXPECT_EQ(plan_rows(floats(4096, 8192), kH100).strategy, Block);
   EXPECT_EQ(plan_rows(floats(4096, 65536), kH100).strategy, Cluster);
   EXPECT_EQ(plan_rows(floats(1, 1 << 24), kH100).strategy, Split);
-  EXPECT_EQ(plan_rows(floats(1 << 20, 21, RowLayout::Strided), kH100).strategy, Columns);
-  EXPECT_EQ(plan_rows(floats(64, 65536, RowLayout::Strided), kH100).strategy, SplitColumns);
+  EXPECT_EQ(plan_rows(floats(1 << 20, 21, RowLayout::Crosswise), kH100).strategy, Columns);
+  EXPECT_EQ(plan_rows(floats(64, 65536, RowLayout::Crosswise), kH100).strategy, SplitColumns);
 }
 
 TEST(RowPlan, FewRowsSpreadOverMoreBlocks) {
@@ -66,7 +66,8 @@ void expect_launchable(const RowPlan& plan, const RowProblem& problem, const Dev
 
 std::vector<RowProblem> problems_of_length(int64_t length) {
   std::vector<RowProblem> problems;
-  for (const RowLayout layout : {RowLayout::Dense, RowLayout::Adjacent, RowLayout::Strided}) {
+  for (const RowLayout layout :
+       {RowLayout::Dense, RowLayout::Adjacent, RowLayout::Lengthwise, RowLayout::Crosswise}) {
     for (const int64_t rows : {1, 3, 100000}) {
       for (const int bytes : {2, 4, 8}) {
         problems.push_back({rows, length, layout, rows, 1, bytes, bytes});

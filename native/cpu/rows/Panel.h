@@ -7,7 +7,8 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// One part of a tile, brought into the cache in the compute type, as one slice per vector of rows.
+// One part of a tile, brought into the cache in the compute type, as one slice per row or
+// per vector of rows.
 // A thread has one panel at a time.
 template <typename Op, Direction Way>
 class Panel {
@@ -22,43 +23,51 @@ class Panel {
   }
 
   Panel(const Line& tile, const PerOperand<int64_t>& steps, int64_t start, int64_t length)
-      : start_(start),
-        length_(length),
-        pitch_(pitch_for(length)),
-        target_(region<typename Op::output_t>(tile, steps, 0)) {
-    const int64_t buffer_size = slices_in(tile) * pitch_;
-    T* const scratch = thread_scratch<T>(Op::kInputs * buffer_size + 2 * pitch_);
+      : start_(start), length_(length), target_(region<typename Op::output_t>(tile, steps, 0)) {
+    const int64_t pitch = pitch_for(length);
+    const int64_t buffer_size = slices_in(tile) * pitch;
+    T* const scratch = thread_scratch<T>((Op::kInputs + 1) * buffer_size + pitch);
     for (int i = 0; i < Op::kInputs; ++i) {
       const auto source = region<const typename Op::input_t>(tile, steps, 1 + i);
       if (source.is_in_place()) {
-        inputs_[i] = reinterpret_cast<const T*>(source.data);
+        inputs_[i] = {reinterpret_cast<const T*>(source.data), source.row_stride};
       } else {
-        source.transfer(scratch + i * buffer_size, pitch_);
-        inputs_[i] = scratch + i * buffer_size;
+        source.transfer(scratch + i * buffer_size, pitch);
+        inputs_[i] = {scratch + i * buffer_size, pitch};
       }
     }
     kept_ = scratch + Op::kInputs * buffer_size;
-    // Results replace the first input, except along a row, whose last two vectors may overlap.
-    T* const buffer = Way == Direction::Across ? scratch : kept_ + pitch_;
-    output_ = target_.is_in_place() ? reinterpret_cast<T*>(target_.data) : buffer;
+    if (target_.is_in_place()) {
+      output_ = {reinterpret_cast<T*>(target_.data), target_.row_stride};
+    } else {
+      // Results replace the first input, except along a row, whose last two vectors may overlap.
+      output_ = {Way == Direction::Across ? scratch : kept_ + pitch, pitch};
+    }
   }
 
   Slice<T, Op::kInputs, Way> slice(int64_t index) const {
-    const int64_t offset = index * pitch_;
-    auto inputs = inputs_;
-    for (const T*& input : inputs) {
-      input += offset;
+    std::array<const T*, Op::kInputs> inputs{};
+    for (int i = 0; i < Op::kInputs; ++i) {
+      inputs[i] = inputs_[i].slice(index);
     }
-    return {start_, length_, inputs, output_ + offset, kept_};
+    return {start_, length_, inputs, output_.slice(index), kept_};
   }
 
   void write_back() const {
     if (Op::kWritesRow && !target_.is_in_place()) {
-      target_.transfer(output_, pitch_);
+      target_.transfer(output_.data, output_.pitch);
     }
   }
 
  private:
+  template <typename Value>
+  struct Buffer {
+    Value* data = nullptr;
+    int64_t pitch = 0;
+
+    Value* slice(int64_t index) const { return data + index * pitch; }
+  };
+
   // Room for a whole transposed block, in an odd number of cache lines, so that the same position
   // in each slice does not fall into the same cache set.
   static int64_t pitch_for(int64_t length) {
@@ -76,10 +85,9 @@ class Panel {
 
   int64_t start_;
   int64_t length_;
-  int64_t pitch_;
   Region<typename Op::output_t, Way> target_;
-  std::array<const T*, Op::kInputs> inputs_{};
-  T* output_ = nullptr;
+  std::array<Buffer<const T>, Op::kInputs> inputs_;
+  Buffer<T> output_;
   T* kept_ = nullptr;
 };
 

@@ -25,10 +25,12 @@ struct Region {
   }
 
   // The slices in `buffer` start `pitch` values apart.
-  [[gnu::flatten]] void transfer(T* buffer, int64_t pitch) const {
+  [[gnu::flatten, gnu::noinline]] void transfer(T* buffer, int64_t pitch) const {
     const Region self = *this;  // a copy that no store can alias
     if constexpr (Way == Direction::Along) {
-      self.transfer_along(buffer);
+      for (int64_t row = 0; row < self.rows; ++row) {
+        self.transfer_along(self.data + row * self.row_stride, buffer + row * pitch);
+      }
     } else {
       int64_t row = self.transfer_adjacent_rows(buffer, pitch);
       for (; row < self.rows; row += kWidth) {
@@ -59,20 +61,23 @@ struct Region {
     }
   }
 
-  void transfer_along(T* buffer) const {
-    int64_t j = 0;
-    for (; step == 1 && j + kWidth <= length; j += kWidth) {
-      move_vector(data + j, buffer + j);
+  void transfer_along(scalar_t* row, T* slice) const {
+    if (step != 1) {
+      for (int64_t j = 0; j < length; ++j) {
+        move_scalar(row + j * step, slice + j);
+      }
+      return;
     }
-    for (; j < length; ++j) {
-      move_scalar(data + j * step, buffer + j);
+    for (int64_t j = 0; j < length - kWidth; j += kWidth) {
+      move_vector(row + j, slice + j);
     }
+    move_vector(row + length - kWidth, slice + length - kWidth);
   }
 
   // Whole vectors of rows that lie side by side. Returns how many rows that was.
   int64_t transfer_adjacent_rows(T* buffer, int64_t pitch) const {
     // Each step lands on another page, where the hardware's prefetcher starts from nothing.
-    constexpr int64_t kStepsAhead = 4;
+    constexpr int64_t kStepsAhead = 8;
     const int64_t vectors = row_stride == 1 ? rows / kWidth : 0;
     for (int64_t j = 0; vectors > 0 && j < length; ++j) {
       const int64_t ahead = std::min(j + kStepsAhead, length - 1);

@@ -43,7 +43,7 @@ class TileRunner {
   }
 
  private:
-  void run_whole(const Line& tile) const {
+  [[gnu::flatten]] void run_whole(const Line& tile) const {
     const Loaded panel(tile, rows_.steps, 0, rows_.length);
     for (int64_t i = 0; i < Loaded::slices_in(tile); ++i) {
       auto slice = panel.slice(i);

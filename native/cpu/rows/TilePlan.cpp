@@ -10,13 +10,18 @@ namespace {
 // A row up to this long stays in L2 between its passes. A longer one is split and read twice.
 constexpr int64_t kMaxWholeRow = 32768;
 constexpr int64_t kAlongPart = 8192;
-// Across rows, each step reads a run from another page. So a panel of a fixed number of vectors
-// is as wide as it can be: rows that are split in any case go in short parts.
-constexpr int64_t kMaxWholeRowAcross = 256;
-constexpr int64_t kAcrossPart = 64;
+// Short rows share the cost of setting up a tile, which still fits L1.
+constexpr int64_t kAlongTile = 2048;
+// Across rows, each step reads a run from another page, so panels are as wide as their size allows.
 constexpr int64_t kPanelVectors = 4096;
+constexpr int64_t kAcrossPart = 64;
+// A longer row stays whole in a larger panel with the shortest run, if there are enough such tiles
+// for the threads. That beats a second read and a second exponential by a quarter.
+constexpr int64_t kShortestRun = 64;
+constexpr int64_t kMaxWholeRowAcross = 4096;
+constexpr int64_t kEnoughTiles = 16;
 // Below this many vectors, reducing across the lanes of each row costs more than transposing.
-constexpr int64_t kMinVectorsAlong = 3;
+constexpr int64_t kMinVectorsAlong = 2;
 
 }  // namespace
 
@@ -24,18 +29,26 @@ TilePlan plan_tiles(const Rows& rows, int64_t lanes) {
   const auto longest = std::ranges::max_element(rows.dims, {}, &Batch::Dim::size);
   const int dim = rows.dims[0].size >= lanes ? 0 : static_cast<int>(longest - rows.dims.begin());
   const bool fills_lanes = 2 * rows.dims[dim].size >= lanes;
-  const bool is_awkward_along = rows.steps[1] != 1 || rows.length < kMinVectorsAlong * lanes;
+  const auto is_closer_across = [&](int operand) {
+    const auto bytes = static_cast<int64_t>(c10::elementSize(rows.dtypes[operand]));
+    return rows.steps[operand] > 1 && rows.dims[dim].strides[operand] < rows.steps[operand] * bytes;
+  };
+  const bool is_awkward_along =
+      is_closer_across(0) || is_closer_across(1) || rows.length < kMinVectorsAlong * lanes;
   if (rows.length < lanes || (fills_lanes && is_awkward_along)) {
-    const int64_t part =
-        rows.length <= kMaxWholeRowAcross ? std::max(rows.length, kAcrossPart) : kAcrossPart;
+    const bool is_whole =
+        rows.length <=
+        (rows.count() >= kEnoughTiles * kShortestRun ? kMaxWholeRowAcross : 4 * kAcrossPart);
+    const int64_t part = is_whole ? std::max(rows.length, kAcrossPart) : kAcrossPart;
+    const int64_t run = std::max(kPanelVectors / part * lanes, kShortestRun);
     return {.direction = Direction::Across,
             .tile_dim = dim,
-            .rows_per_tile = std::min(kPanelVectors / part * lanes, rows.dims[dim].size),
+            .rows_per_tile = std::min(run, rows.dims[dim].size),
             .parts = ceil_div(rows.length, part)};
   }
   return {.direction = Direction::Along,
           .tile_dim = 0,
-          .rows_per_tile = 1,
+          .rows_per_tile = std::clamp<int64_t>(kAlongTile / rows.length, 1, rows.dims[0].size),
           .parts = rows.length <= kMaxWholeRow ? 1 : ceil_div(rows.length, kAlongPart)};
 }
 

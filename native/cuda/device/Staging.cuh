@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "native/cuda/Geometry.h"
 #include "native/cuda/device/Pack.cuh"
 
 // Moving a span of any alignment from global to shared memory with wide loads.
@@ -31,7 +32,7 @@ struct Span {
 
   // The packs start at the first multiple of `boundary` elements (a power of two, and at least a
   // pack) in the operand whose first element lies `phase` past one. If another operand is aligned
-  // differently, each edge is at least a pack, as load_shifted reads that far.
+  // differently, each edge is at least a pack, as Staging reads that far.
   __device__ Span(int length, int phase, int boundary, bool any_shifted) {
     const int margin = any_shifted ? Width : 0;
     head = ::min(((-phase - margin) & (boundary - 1)) + margin, length);
@@ -42,52 +43,89 @@ struct Span {
   __device__ int edge_position(int edge) const { return edge < head ? edge : edge + packs * Width; }
 };
 
-// The pack at a misaligned address, cut from the two aligned packs that it straddles.
-template <int Width, typename T>
-__device__ Pack<T, Width> load_shifted(const T* address) {
+// The pack that starts `shift` elements into `low`, and ends in `high`.
+template <typename T, int Width>
+__device__ Pack<T, Width> straddle(const Pack<T, Width>& low, const Pack<T, Width>& high,
+                                   int shift) {
   constexpr int kWords = sizeof(Pack<T, Width>) / 4;
-  using Vector = std::conditional_t<kWords == 4, uint4, uint2>;
-  const auto offset = static_cast<unsigned>(reinterpret_cast<uintptr_t>(address) % sizeof(Vector));
-  const auto* aligned =
-      reinterpret_cast<const Vector*>(reinterpret_cast<const char*>(address) - offset);
-  auto words = reinterpret_bits<std::array<uint32_t, 2 * kWords>>(
-      std::array<Vector, 2>{__ldg(aligned), __ldg(aligned + 1)});
+  const unsigned bytes = shift * sizeof(T);
+  auto words = reinterpret_bits<std::array<uint32_t, 2 * kWords>>(std::array{low, high});
   // A barrel shifter: registers cannot be indexed at run time.
 #pragma unroll
   for (int distance = kWords / 2; distance > 0; distance /= 2) {
 #pragma unroll
     for (int i = 0; i < kWords + distance; ++i) {
-      words[i] = (offset & (4 * distance)) != 0 ? words[i + distance] : words[i];
+      words[i] = (bytes & (4 * distance)) != 0 ? words[i + distance] : words[i];
     }
   }
   std::array<uint32_t, kWords> result;
 #pragma unroll
   for (int i = 0; i < kWords; ++i) {
-    result[i] = sizeof(T) == 2 ? __funnelshift_r(words[i], words[i + 1], 8 * offset) : words[i];
+    result[i] = sizeof(T) == 2 ? __funnelshift_r(words[i], words[i + 1], 8 * bytes) : words[i];
   }
   return reinterpret_bits<Pack<T, Width>>(result);
 }
 
-// Starts copying packs first, first + step, ... (below `packs`) of `source` to slots[0],
-// slots[slot_step], ... The calling thread sees them after wait_for_staging.
-template <typename T, int Width>
-__device__ void stage_packs(Pack<T, Width>* slots, int slot_step, const T* source, int first,
-                            int step, int packs) {
-  if (misalignment<Width>(source) == 0) {
-#pragma unroll 2
-    for (int i = first; i < packs; i += step, slots += slot_step) {
-      __pipeline_memcpy_async(slots, source + i * Width, sizeof(*slots));
-    }
-  } else {
-#pragma unroll 4
-    for (int i = first; i < packs; i += step, slots += slot_step) {
-      *slots = load_shifted<Width>(source + i * Width);
-    }
-  }
-}
-
+// A thread sees the copies that it has started.
 __device__ inline void wait_for_staging() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 }
+
+// A team's copy of `packs` packs. Thread `lane` of `lanes` gets packs lane, lane + lanes, ... in
+// slots[0], slots[slot_step], ..., and the team's slots lie side by side. The team is a whole block
+// or an aligned part of a warp. All of it calls start, then realign, then wait_for_staging.
+template <typename T, int Width>
+struct Staging {
+  Pack<T, Width>* slots;
+  int slot_step;
+  const T* source;
+  int packs;
+  int lane;
+  int lanes;
+
+  // A misaligned source is copied as the aligned packs that cover it, which are one more.
+  __device__ void start() const {
+    const T* aligned = source - shift();
+    const int count = packs + (shift() != 0 ? 1 : 0);
+    Pack<T, Width>* slot = slots;
+#pragma unroll 2
+    for (int i = lane; i < count; i += lanes, slot += slot_step) {
+      __pipeline_memcpy_async(slot, aligned + i * Width, sizeof(*slot));
+    }
+  }
+
+  // Shifts such packs into place. Shifting them on their way from global memory would be simpler,
+  // but keeps so few loads in flight that long rows take 1.4 times as long.
+  __device__ void realign() const {
+    if (shift() == 0) {
+      return;
+    }
+    wait_for_staging();
+    sync();
+    const int to_next = lane + 1 < lanes ? 1 : slot_step - lane;
+    Pack<T, Width>* slot = slots;
+#pragma unroll 1
+    for (int first = 0; first < packs; first += lanes, slot += slot_step) {
+      const bool is_held = first + lane < packs;
+      const Pack<T, Width> pack =
+          is_held ? straddle(*slot, slot[to_next], shift()) : Pack<T, Width>{};
+      sync();
+      if (is_held) {
+        *slot = pack;
+      }
+    }
+  }
+
+ private:
+  __device__ int shift() const { return packs > 0 ? misalignment<Width>(source) : 0; }
+
+  __device__ void sync() const {
+    if (lanes > kWarpSize) {
+      __syncthreads();
+    } else {
+      __syncwarp(0xffffffffU >> (kWarpSize - lanes) << (threadIdx.x % kWarpSize - lane));
+    }
+  }
+};
 
 }  // namespace aten_ops::native::cuda

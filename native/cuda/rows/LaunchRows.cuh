@@ -24,9 +24,13 @@ RowProblem describe_rows(const Rows& rows) {
                 rows.dims[0].strides[i] == rows.length * (i == 0 ? kOutputBytes : kInputBytes);
   }
   const RowLayout adjacent_layout = is_dense ? RowLayout::Dense : RowLayout::Adjacent;
+  constexpr int kLead = Op::kWritesRow ? 0 : 1;
+  const bool is_lengthwise = rows.steps[kLead] * (Op::kWritesRow ? kOutputBytes : kInputBytes) <
+                             rows.dims[0].strides[kLead];
+  const RowLayout strided_layout = is_lengthwise ? RowLayout::Lengthwise : RowLayout::Crosswise;
   return {.rows = rows.count(),
           .length = rows.length,
-          .layout = is_adjacent ? adjacent_layout : RowLayout::Strided,
+          .layout = is_adjacent ? adjacent_layout : strided_layout,
           .rows_in_line = rows.dims[0].size,
           .inputs = Op::kInputs,
           .input_bytes = kInputBytes,

@@ -46,13 +46,22 @@ class PackedTile {
       inputs = reinterpret_cast<input_t*>(outputs + region);
     }
     shared_.output = outputs + phase();
+    const auto tile = [&](int i) { return inputs + i * region + phase(); };
+    // The edges are stored last, as a misaligned copy runs into their place.
+    const auto edge =
+        has_edge() ? Chunk<Op, 1>::load(global_.advanced(edge_position())) : Chunk<Op, 1>{};
+    stage_inputs<Op>([&](int i) {
+      auto* slots = reinterpret_cast<Pack<input_t, kWidth>*>(tile(i) + span_.head);
+      return Staging<input_t, kWidth>{
+          slots + thread(), kPackedThreads, global_.inputs[i] + span_.head,
+          span_.packs,      thread(),       kPackedThreads};
+    });
 #pragma unroll
     for (int i = 0; i < Op::kInputs; ++i) {
-      input_t* tile = inputs + i * region + phase();
-      shared_.inputs[i] = tile;
-      stage_packs(reinterpret_cast<Pack<input_t, kWidth>*>(tile + span_.head) + thread(), threads(),
-                  global_.inputs[i] + span_.head, thread(), threads(), span_.packs);
-      copy_edges(tile, global_.inputs[i]);
+      shared_.inputs[i] = tile(i);
+      if (has_edge()) {
+        edge.packs[i].store(tile(i) + edge_position());
+      }
     }
     wait_for_staging();
     __syncthreads();
@@ -62,9 +71,12 @@ class PackedTile {
 
   __device__ void write_back() const {
     __syncthreads();
-    copy_edges(global_.output, shared_.output);
+    if (has_edge()) {
+      Pack<output_t, 1>::load(shared_.output + edge_position())
+          .store(global_.output + edge_position());
+    }
 #pragma unroll 2
-    for (int i = thread(); i < span_.packs; i += threads()) {
+    for (int i = thread(); i < span_.packs; i += kPackedThreads) {
       const int j = span_.head + i * kWidth;
       Pack<output_t, kWidth>::load(shared_.output + j).store(global_.output + j);
     }
@@ -72,16 +84,10 @@ class PackedTile {
 
  private:
   static __device__ int thread() { return static_cast<int>(threadIdx.x); }
-  static __device__ int threads() { return kPackedThreads; }
   __device__ int phase() const { return Op::kWritesRow ? misalignment<kWidth>(global_.output) : 0; }
-
-  template <typename T>
-  __device__ void copy_edges(T* to, const T* from) const {
-    if (thread() < span_.edges) {
-      const int j = span_.edge_position(thread());
-      Pack<T, 1>::load(from + j).store(to + j);
-    }
-  }
+  // There are fewer edge elements than threads.
+  __device__ bool has_edge() const { return thread() < span_.edges; }
+  __device__ int edge_position() const { return span_.edge_position(thread()); }
 
   Cursor<Op> global_;
   Span<kWidth> span_;

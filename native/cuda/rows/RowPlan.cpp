@@ -89,7 +89,9 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
   const int64_t threads = strategy == RowStrategy::SubWarp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
   const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
-  if (problem.layout == RowLayout::Strided || packs_per_thread > kMaxPacksPerThread ||
+  const bool is_adjacent =
+      problem.layout == RowLayout::Dense || problem.layout == RowLayout::Adjacent;
+  if (!is_adjacent || packs_per_thread > kMaxPacksPerThread ||
       shared_bytes > limits.shared_bytes_per_block) {
     return std::nullopt;
   }
@@ -126,8 +128,14 @@ std::optional<RowPlan> plan_cluster(const RowProblem& problem, const DeviceLimit
 
 std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem) {
   const int64_t capacity = column_capacity(problem.inputs, problem.input_bytes);
-  int64_t lanes = std::min<int64_t>(ceil_power_of_two(problem.rows_in_line), kWarpSize);
-  int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, capacity));
+  // A warp spans 32 rows, or in a lengthwise layout 4 rows by 8 elements, which also suits a
+  // transposed input.
+  const bool is_lengthwise = problem.layout == RowLayout::Lengthwise;
+  int64_t lanes =
+      std::min<int64_t>(ceil_power_of_two(problem.rows_in_line), is_lengthwise ? 4 : kWarpSize);
+  const int64_t min_team = is_lengthwise ? std::min<int64_t>(ceil_div(problem.length, 8), 8) : 1;
+  int64_t threads_per_row =
+      ceil_power_of_two(std::max(ceil_div(problem.length, capacity), min_team));
   int64_t parts = 1;
   if (strategy == RowStrategy::SplitColumns) {
     threads_per_row = std::min(threads_per_row, kColumnThreads / lanes);
@@ -139,8 +147,9 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
   if (threads_per_row * lanes > kMaxThreads) {
     return std::nullopt;
   }
-  const int64_t threads = std::max<int64_t>(kColumnThreads, threads_per_row * lanes);
   const bool is_short = parts == 1 && problem.length <= capacity / kShortRowsPerThread;
+  const int64_t min_threads = is_lengthwise && !is_short ? 2 * kWarpSize : kColumnThreads;
+  const int64_t threads = std::max(min_threads, threads_per_row * lanes);
   return RowPlan{
       .strategy = strategy,
       .threads = narrow(threads),
@@ -229,7 +238,7 @@ std::ostream& operator<<(std::ostream& out, RowStrategy strategy) {
 }
 
 std::ostream& operator<<(std::ostream& out, const RowProblem& problem) {
-  constexpr std::array kLayouts{"dense", "adjacent", "strided"};
+  constexpr std::array kLayouts{"dense", "adjacent", "lengthwise", "crosswise"};
   return out << problem.rows << " x " << problem.length << ", "
              << kLayouts.at(static_cast<size_t>(problem.layout)) << ", " << problem.input_bytes
              << "-byte";

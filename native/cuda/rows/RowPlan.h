@@ -27,9 +27,10 @@ inline constexpr std::array kRowStrategies{
     RowStrategy::Split,  RowStrategy::Columns, RowStrategy::SplitColumns};
 
 enum class RowLayout : uint8_t {
-  Dense,     // elements are adjacent, and each row starts where the last one ends
-  Adjacent,  // elements are adjacent
-  Strided,
+  Dense,       // elements are adjacent, and each row starts where the last one ends
+  Adjacent,    // elements are adjacent
+  Lengthwise,  // strided, but the output (else the input) is closer along rows than across
+  Crosswise,   // strided, and closer across rows, as along an outer dimension
 };
 
 struct RowProblem {

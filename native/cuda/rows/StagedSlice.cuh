@@ -17,8 +17,21 @@ __device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int p
   return {length, phase, boundary, any_shifted};
 }
 
-// A slice of adjacent elements whose packs wait in shared memory. Each thread reads only what it
-// has copied itself, so no barrier is needed: shared memory acts as a register file that needs no
+// `staging(i)` is the Staging of input i. All are in flight before any is waited for.
+template <typename Op, typename MakeStaging>
+__device__ void stage_inputs(const MakeStaging& staging) {
+#pragma unroll
+  for (int i = 0; i < Op::kInputs; ++i) {
+    staging(i).start();
+  }
+#pragma unroll
+  for (int i = 0; i < Op::kInputs; ++i) {
+    staging(i).realign();
+  }
+}
+
+// A slice of adjacent elements whose packs wait in shared memory. Each thread reads only its own
+// slots, so no barrier is needed: shared memory acts as a register file that needs no
 // unrolling and fills asynchronously. The few edge elements are read from global memory.
 template <typename Op>
 class StagedSlice {
@@ -43,11 +56,14 @@ class StagedSlice {
                         ::min(::max(lanes, kWidth), kLine))),
         lane_(lane),
         lanes_(lanes) {
-#pragma unroll
-    for (int i = 0; i < Op::kInputs; ++i) {
-      stage_packs(first_slot() + i * blockDim.x, slot_step(), part_.inputs[i] + span_.head, lane,
-                  lanes, span_.packs);
-    }
+    stage_inputs<Op>([&](int i) {
+      return Staging<typename Op::input_t, kWidth>{first_slot() + i * blockDim.x,
+                                                   slot_step(),
+                                                   part_.inputs[i] + span_.head,
+                                                   span_.packs,
+                                                   lane,
+                                                   lanes};
+    });
   }
 
   __device__ opmath_t max() const {
