@@ -19,8 +19,10 @@ add_executable(aten_ops_test
   RowsTest.cpp
   SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
+  cpu/ThreadsTest.cpp
   cuda/LinearCombinationPlanTest.cpp
   cuda/RowPlanTest.cpp
+  support/AllOperators.cpp
   support/Bounds.cpp
   support/BoundsTest.cpp
   support/Inputs.cpp

@@ -5,8 +5,9 @@
 #include <ATen/cpu/vec/vec.h>
 
 #include <array>
-#include <limits>
 #include <vector>
+
+#include "native/Limits.h"
 
 // What the CPU kernels need beyond at::vec.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -16,12 +17,6 @@ using Vec = at::vec::Vectorized<T>;
 
 template <typename T>
 inline constexpr int64_t kLanes = Vec<T>::size();
-template <typename T>
-inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
-template <typename T>
-inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
-template <typename T>
-inline constexpr T kLargest = std::numeric_limits<T>::max();
 
 // Work, in elements, below which a second thread costs more than it saves.
 inline constexpr int64_t kGrainElements = 16384;

@@ -1,3 +1,4 @@
+#include <c10/util/env.h>
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -103,6 +104,18 @@ TEST(RowPlan, ForcingLastsForAScope) {
     EXPECT_EQ(choose(), Split);
   }
   EXPECT_EQ(choose(), Packed);
+}
+
+TEST(RowPlanDeathTest, ChoicesAreLoggedOnRequest) {
+  // The variable is read once, so each setting needs a process of its own.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto choose_with = [](const char* setting) {
+    c10::utils::set_env("ATEN_OPS_LOG_PLANS", setting);
+    choose_row_plan("softmax", floats(100, 10), kH100);
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(choose_with("1"), testing::ExitedWithCode(0), "softmax: 100 x 10, .* -> Packed");
+  EXPECT_EXIT(choose_with("0"), testing::ExitedWithCode(0), "^$");
 }
 
 TEST(RowPlan, Prints) {

@@ -1,16 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
+
+#include "native/Limits.h"
 
 namespace aten_ops::native::cuda {
-
-template <typename T>
-inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
-template <typename T>
-inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
-template <typename T>
-inline constexpr T kLargest = std::numeric_limits<T>::max();
 
 __device__ inline int at_most(int64_t value, int limit) {
   return value < limit ? static_cast<int>(value) : limit;
