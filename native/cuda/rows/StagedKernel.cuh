@@ -6,9 +6,21 @@
 
 namespace aten_ops::native::cuda {
 
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+inline constexpr bool kHolds2048Threads = true;
+#else
+inline constexpr bool kHolds2048Threads = false;
+#endif
+
+// Two full blocks a multiprocessor hold the lean operators to 32 registers. Left to itself, which
+// is what 0 means, the compiler takes a few more, and that costs a split row 5%.
+template <typename Op>
+inline constexpr int kStagedBlocks =
+    kHolds2048Threads && Op::kOperands == 2 && sizeof(typename Op::input_t) <= 4 ? 2 : 0;
+
 // SubWarp, Block, Cluster and Split: adjacent threads take adjacent packs of a row.
 template <typename Op>
-__global__ void __launch_bounds__(kMaxThreads)
+__global__ void __launch_bounds__(kMaxThreads, kStagedBlocks<Op>)
     staged_rows_kernel(const Op op, const __grid_constant__ RowGrid<Op> grid) {
   if (grid.phase == Phase::Cluster) {
     announce_to_cluster();
