@@ -182,5 +182,19 @@ TEST_P(Softmax, RefusesBadArguments) {
 
 INSTANTIATE_OP_TESTS(Softmax);
 
+// A running float32 sum stops growing at 2^24 terms.
+using SoftmaxOfManyTerms = OpTest;
+
+TEST_P(SoftmaxOfManyTerms, RandomColumnsKeepTheBound) {
+  const at::Tensor x = random({1 << 24, 2});
+  EXPECT_TRUE(matches(softmax(x, 0), reference::softmax(x, 0)));
+}
+
+TEST_P(SoftmaxOfManyTerms, ZerosSumToOne) {
+  EXPECT_TRUE(holds(softmax(full({1 << 25}, 0), 0).sum(at::kDouble), {1}));
+}
+
+INSTANTIATE_OP_TESTS(SoftmaxOfManyTerms, {at::kCPU, at::kCUDA}, {at::kFloat});
+
 }  // namespace
 }  // namespace aten_ops::test
