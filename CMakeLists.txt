@@ -35,6 +35,7 @@ add_library(aten_ops_objects OBJECT
   aten_ops/build_info.cpp
   aten_ops/linear_combination.cpp
   aten_ops/log_matmul.cpp
+  aten_ops/max_matmul.cpp
   aten_ops/multi_margin_loss.cpp
   aten_ops/softmax.cpp
   dispatch/Stubs.cpp
@@ -42,18 +43,25 @@ add_library(aten_ops_objects OBJECT
   native/Checks.cpp
   native/LinearCombination.cpp
   native/LogMatmul.cpp
+  native/LogMatmulMarginal.cpp
   native/LogSumExp.cpp
+  native/MatrixProducts.cpp
+  native/MaxMatmul.cpp
   native/MultiMarginLoss.cpp
+  native/ProductOperands.cpp
   native/Rows.cpp
   native/Softmax.cpp
   native/cpu/rows/TilePlan.cpp
   native/cuda/LinearCombinationPlan.cpp
   native/cuda/PlanLog.cpp
+  native/cuda/products/ProductPlan.cpp
   native/cuda/rows/RowPlan.cpp
   registration/Autocast.cpp
   registration/Backends.cpp
   registration/Schemas.cpp
+  registration/autograd/LogMatmul.cpp
   registration/autograd/LogSumExp.cpp
+  registration/autograd/MaxMatmul.cpp
   registration/autograd/NotDifferentiable.cpp
   registration/autograd/Softmax.cpp)
 target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
@@ -64,11 +72,17 @@ if(ATEN_OPS_WITH_CUDA)
     native/cuda/DeviceLimits.cu
     native/cuda/LinearCombination.cu
     native/cuda/LogMatmul.cu
+    native/cuda/LogMatmulBackward.cu
     native/cuda/LogSumExp.cu
+    native/cuda/MaxMatmul.cu
+    native/cuda/MaxMatmulBackward.cu
     native/cuda/MultiMarginLoss.cu
     native/cuda/RowSum.cu
     native/cuda/Softmax.cu
     native/cuda/SoftmaxBackward.cu
+    native/cuda/products/Factors.cu
+    native/cuda/products/TensorBackward.cu
+    native/cuda/products/TensorForward.cu
     registration/CudaKernels.cpp)
 endif()
 
@@ -78,8 +92,10 @@ target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_objects>)
 target_link_libraries(aten_ops_internals INTERFACE aten_ops_options)
 aten_ops_add_cpu_kernels(aten_ops_internals
   native/cpu/LinearCombinationKernel.cpp
+  native/cpu/LogMatmulBackwardKernel.cpp
   native/cpu/LogMatmulKernel.cpp
   native/cpu/LogSumExpKernel.cpp
+  native/cpu/MaxMatmulKernel.cpp
   native/cpu/MultiMarginLossKernel.cpp
   native/cpu/RowSumKernel.cpp
   native/cpu/SoftmaxBackwardKernel.cpp

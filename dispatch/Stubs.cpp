@@ -10,5 +10,8 @@ DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);
 DEFINE_DISPATCH(aten_ops_row_sum_stub);
 DEFINE_DISPATCH(aten_ops_linear_combination_stub);
 DEFINE_DISPATCH(aten_ops_log_matmul_stub);
+DEFINE_DISPATCH(aten_ops_log_matmul_backward_stub);
+DEFINE_DISPATCH(aten_ops_max_matmul_stub);
+DEFINE_DISPATCH(aten_ops_max_matmul_backward_stub);
 
 }  // namespace at::native

@@ -26,7 +26,14 @@ using MultiMarginLossKernel = void(const Rows& rows, int64_t p, double margin,
 using RowSumKernel = void(const Rows& rows, int64_t divisor);
 // Rows: output, input. Each output row is `coefficients` times the input row.
 using LinearCombinationKernel = void(const Rows& rows, const at::TensorBase& coefficients);
-using LogMatmulKernel = void(const MatrixProducts& products);
+// Products: out, a, b, and the record if backward is to follow. Only CUDA takes 16-bit types.
+using LogMatmulKernel = void(const MatrixProducts& products, bool is_direct_only);
+// Products: every operand, but for a gradient that is not wanted.
+using LogMatmulBackwardKernel = void(const MatrixProducts& products);
+// Products: out, a, b, and the indices as the record. Only CUDA takes 16-bit types.
+using MaxMatmulKernel = void(const MatrixProducts& products);
+// Products: the record, and the gradients.
+using MaxMatmulBackwardKernel = void(const MatrixProducts& products);
 
 }  // namespace aten_ops::native
 
@@ -41,5 +48,8 @@ DECLARE_DISPATCH(aten_ops::native::MultiMarginLossKernel*, aten_ops_multi_margin
 DECLARE_DISPATCH(aten_ops::native::RowSumKernel*, aten_ops_row_sum_stub)
 DECLARE_DISPATCH(aten_ops::native::LinearCombinationKernel*, aten_ops_linear_combination_stub)
 DECLARE_DISPATCH(aten_ops::native::LogMatmulKernel*, aten_ops_log_matmul_stub)
+DECLARE_DISPATCH(aten_ops::native::LogMatmulBackwardKernel*, aten_ops_log_matmul_backward_stub)
+DECLARE_DISPATCH(aten_ops::native::MaxMatmulKernel*, aten_ops_max_matmul_stub)
+DECLARE_DISPATCH(aten_ops::native::MaxMatmulBackwardKernel*, aten_ops_max_matmul_backward_stub)
 
 }  // namespace at::native

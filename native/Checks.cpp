@@ -11,6 +11,11 @@ void check_floating(const char* op, const char* name, at::ScalarType dtype) {
       op, ": expected ", name, " to be Float, Double, Half or BFloat16, but got ", dtype);
 }
 
+void check_opmath(const char* op, const char* name, at::ScalarType dtype) {
+  TORCH_CHECK_NOT_IMPLEMENTED(dtype == at::kFloat || dtype == at::kDouble, op, ": expected ", name,
+                              " to be Float or Double, but got ", dtype);
+}
+
 void check_same_device(const char* op, Argument argument, Argument reference) {
   TORCH_CHECK(argument.tensor->device() == reference.tensor->device(), op, ": expected ",
               argument.name, " to be on the device of ", reference.name, ", ",

@@ -1,28 +1,83 @@
 #pragma once
 
+#include <c10/macros/Macros.h>
+
 #include "native/Batch.h"
 
+// What the kernels of log_matmul and max_matmul are handed.
 namespace aten_ops::native {
 
-// The sizes and the layout that every product of a batch shares: (m, k) times (k, n) gives (m, n).
-struct ProductShape {
-  // In elements.
-  struct Strides {
-    int64_t row;
-    int64_t column;
-  };
+enum ProductOperand : uint8_t {
+  kOut,
+  kA,
+  kB,
+  kRecord,  // what backward needs of each output: its sum (see Certificate.h), or its best k
+  kGrad,
+  kGradA,
+  kGradB,
+};
 
+// (m, k) times (k, n) gives (m, n). No size is 0.
+struct ProductShape {
   int64_t m;
   int64_t k;
   int64_t n;
-  Strides out;
-  Strides a;
-  Strides b;
+
+  // The product whose output has the shape of a, and whose sums are those of a's gradient.
+  constexpr ProductShape of_gradient() const { return {m, n, k}; }
+  constexpr ProductShape transposed() const { return {n, k, m}; }
+
+  // Terms for each element that is read or written. The transposed product gets the same bits.
+  constexpr double intensity() const {
+    return 1 /
+           (1 / static_cast<double>(m) + 1 / static_cast<double>(n) + 1 / static_cast<double>(k));
+  }
 };
 
-// The work of a matrix operator: a batch whose operands are out, a and b. No size is 0.
-struct MatrixProducts : Batch {
+// In elements.
+struct MatrixStrides {
+  int64_t row;
+  int64_t column;
+
+  constexpr MatrixStrides transposed() const { return {column, row}; }
+};
+
+template <typename T>
+struct Matrix {
+  T* data;  // null for an absent operand
+  MatrixStrides strides;
+
+  C10_HOST_DEVICE T* at(int64_t row, int64_t column) const {
+    return data + (row * strides.row + column * strides.column);
+  }
+  constexpr Matrix transposed() const { return {data, strides.transposed()}; }
+};
+
+// One item of a batch.
+struct Product {
+  ProductShape shape;
+  PerOperand<MatrixStrides, kProductOperands> strides;
+  PerOperand<char*, kProductOperands> data;
+
+  template <typename T>
+  C10_HOST_DEVICE Matrix<T> matrix(ProductOperand operand) const {
+    return {reinterpret_cast<T*>(data[operand]), strides[operand]};
+  }
+};
+
+struct MatrixProducts : BatchOf<kProductOperands> {
   ProductShape shape{};
+  PerOperand<MatrixStrides, kProductOperands> strides{};
+  int64_t whole_count = 0;  // of all the pieces that the batch is cut into
+
+  bool has(ProductOperand operand) const { return data[operand] != nullptr; }
+  Product operator[](int64_t item) const { return {shape, strides, locate(item)}; }
+
+  // The same work as out^T = b^T a^T. The gradient of its a is that of this one's b.
+  MatrixProducts transposed() const;
+
+  // Calls `body` with each form of the work whose kGradA is wanted.
+  void for_each_gradient(c10::function_ref<void(const MatrixProducts&)> body) const;
 };
 
 }  // namespace aten_ops::native

@@ -4,7 +4,9 @@
 #include "aten_ops/build_info.h"
 #include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
+#include "native/LogMatmulMarginal.h"
 #include "native/LogSumExp.h"
+#include "native/MaxMatmul.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
 
@@ -42,6 +44,12 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<native::multi_margin_loss, native::multi_margin_loss_meta>(m, "multi_margin_loss");
   bind<native::linear_combination, native::linear_combination_meta>(m, "linear_combination");
   bind<native::log_matmul, native::log_matmul_meta>(m, "log_matmul");
+  bind<native::log_matmul_direct, native::log_matmul_meta>(m, "_log_matmul_direct");
+  bind<native::log_matmul_forward, native::log_matmul_forward_meta>(m, "_log_matmul_forward");
+  bind<native::log_matmul_backward, native::log_matmul_backward_meta>(m, "_log_matmul_backward");
+  bind<native::log_matmul_marginal, native::log_matmul_marginal_meta>(m, "_log_matmul_marginal");
+  bind<native::max_matmul, native::max_matmul_meta>(m, "max_matmul");
+  bind<native::max_matmul_backward, native::max_matmul_backward_meta>(m, "_max_matmul_backward");
 }
 
 }  // namespace aten_ops

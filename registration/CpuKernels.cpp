@@ -16,5 +16,8 @@ ALSO_REGISTER_AVX512_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_m
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_backward_stub, &kernels::log_matmul_backward)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_backward_stub, &kernels::max_matmul_backward)
 
 }  // namespace at::native

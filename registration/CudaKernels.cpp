@@ -13,5 +13,8 @@ REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_l
 REGISTER_CUDA_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 REGISTER_CUDA_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
 REGISTER_CUDA_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
+REGISTER_CUDA_DISPATCH(aten_ops_log_matmul_backward_stub, &kernels::log_matmul_backward)
+REGISTER_CUDA_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)
+REGISTER_CUDA_DISPATCH(aten_ops_max_matmul_backward_stub, &kernels::max_matmul_backward)
 
 }  // namespace at::native

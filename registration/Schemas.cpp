@@ -9,6 +9,7 @@ TORCH_LIBRARY(aten_ops, m) {
       "Tensor? weight=None, str reduction=\"mean\") -> Tensor");
   m.def("linear_combination(Tensor input, Tensor coefficients) -> Tensor");
   m.def("log_matmul(Tensor a, Tensor b) -> Tensor");
+  m.def("max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)");
 
   // Private: these may change in any release.
   m.def(
@@ -17,4 +18,15 @@ TORCH_LIBRARY(aten_ops, m) {
       "_log_softmax_backward(Tensor grad, Tensor output, int? dim, ScalarType input_dtype) -> "
       "Tensor");
   m.def("_logsumexp_backward(Tensor grad, Tensor self, int[1]? dim) -> Tensor");
+  m.def("_log_matmul_direct(Tensor a, Tensor b) -> Tensor");
+  m.def("_log_matmul_forward(Tensor a, Tensor b) -> (Tensor out, Tensor record)");
+  m.def(
+      "_log_matmul_backward(Tensor grad, Tensor a, Tensor b, Tensor out, Tensor record, "
+      "bool[2] wanted) -> (Tensor, Tensor)");
+  m.def(
+      "_log_matmul_marginal(Tensor a, Tensor b, Tensor? on_out, Tensor? on_a, Tensor? on_b, "
+      "int kept) -> Tensor");
+  m.def(
+      "_max_matmul_backward(Tensor grad, Tensor indices, SymInt[] a_sizes, SymInt[] b_sizes, "
+      "bool[2] wanted) -> (Tensor, Tensor)");
 }

@@ -13,14 +13,18 @@ endif()
 add_executable(aten_ops_test
   HugeTensorTest.cpp
   LinearCombinationTest.cpp
+  LogMatmulGradientTest.cpp
+  LogMatmulPropertyTest.cpp
   LogMatmulTest.cpp
   LogSumExpTest.cpp
+  MaxMatmulTest.cpp
   MultiMarginLossTest.cpp
   RowsTest.cpp
   SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
   cpu/ThreadsTest.cpp
   cuda/LinearCombinationPlanTest.cpp
+  cuda/ProductPlanTest.cpp
   cuda/RowPlanTest.cpp
   support/AllOperators.cpp
   support/Bounds.cpp
@@ -28,6 +32,7 @@ add_executable(aten_ops_test
   support/Inputs.cpp
   support/Main.cpp
   support/OpTest.cpp
+  support/ProductTest.cpp
   support/References.cpp)
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.

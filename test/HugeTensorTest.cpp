@@ -1,6 +1,6 @@
 #include <torch/csrc/autograd/autograd.h>
 
-#include "aten_ops/softmax.h"
+#include "aten_ops/aten_ops.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"
 
@@ -61,6 +61,46 @@ TEST_P(HugeTensor, RowLongerThan2To31Elements) {
   const at::Tensor dx = torch::autograd::grad({y}, {x}, {x.detach()})[0];
   EXPECT_TRUE(matches(probe(dx), reference::log_softmax_backward(scores, probe(y), 0)));
   EXPECT_FALSE((y.detach().max() + dx.max()).isnan().item<bool>());
+}
+
+// More than 2^31 outputs, from each strategy, and a sum of more than 2^31 terms.
+TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
+  if (!has_gigabytes(64)) {
+    return;
+  }
+  const auto ends_of = [](const at::Tensor& tensor, int64_t dim) {
+    const int64_t size = tensor.size(dim);
+    return tensor.index_select(dim, indices({0, size / 2, size - 1}));
+  };
+  const auto repeated = [](const Shape& shape) {
+    return random({1, shape[1], shape[2]}, 20)
+        .repeat({shape[0], 1, 1})
+        .add_(random({shape[0], 1, 1}));
+  };
+  for (const Shape& size :
+       {Shape{1, 47000, 40, 47000}, {1, 47000, 2, 47000}, {8500000, 16, 8, 16}}) {
+    const at::Tensor a = repeated({size[0], size[1], size[2]});
+    const at::Tensor b = repeated({size[0], size[2], size[3]});
+    const auto corners = [&](const at::Tensor& out) {
+      return ends_of(ends_of(ends_of(out, 0), 1), 2);
+    };
+    const at::Tensor rows = ends_of(ends_of(a, 0), 1);
+    const at::Tensor columns = ends_of(ends_of(b, 0), 2);
+    const at::Tensor out = log_matmul(a, b);
+    EXPECT_TRUE(matches(corners(out), reference::log_matmul(rows, columns)));
+    EXPECT_FALSE(out.max().isnan().item<bool>());
+    EXPECT_TRUE(corners(std::get<1>(max_matmul(a, b)))
+                    .cpu()
+                    .equal(reference::max_matmul(rows, columns).second));
+  }
+
+  constexpr int64_t kLength = (int64_t{1} << 31) + 77;
+  const at::Tensor x = full({kLength}, 0);
+  x[kLength - 1] = 10.5;
+  const at::Tensor total =
+      vector({0}).cpu().to(at::kDouble).add(std::log(std::exp(21.0) + (kLength - 1)));
+  EXPECT_TRUE(matches(log_matmul(x, x).view(1), {total, 2e-6 * total}));
+  EXPECT_EQ(std::get<1>(max_matmul(x, x)).item<int64_t>(), kLength - 1);
 }
 
 INSTANTIATE_OP_TESTS(HugeTensor, {at::kCPU, at::kCUDA}, {at::kBFloat16});

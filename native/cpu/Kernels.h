@@ -12,5 +12,8 @@ MultiMarginLossKernel multi_margin_loss;
 RowSumKernel row_sum;
 LinearCombinationKernel linear_combination;
 LogMatmulKernel log_matmul;
+LogMatmulBackwardKernel log_matmul_backward;
+MaxMatmulKernel max_matmul;
+MaxMatmulBackwardKernel max_matmul_backward;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -1,117 +1,123 @@
-#include <ATen/Parallel.h>
+#include <atomic>
 
 #include "dispatch/Types.h"
-#include "native/IntMath.h"
-#include "native/MatrixProducts.h"
 #include "native/cpu/Fold.h"
 #include "native/cpu/Kernels.h"
+#include "native/cpu/products/RunCertified.h"
+#include "native/cpu/products/Gemm.h"
+#include "native/cpu/products/Log.h"
 
-// The direct kernel: one exponential a term, so it is exact whatever the spread of the scores.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
-
-constexpr int64_t kTileRows = 32;  // a tile is that many vectors of outputs
-constexpr int64_t kSlice = 128;    // terms between two updates of the shifts
 
 // A vector of outputs, each as exp(shift) * sum. Shifts are finite, as in ExpSum.
 template <typename T>
 class LogSum {
+  using V = Vec<T>;
+
  public:
-  // Adds the terms a[k] + b[k], where each b[k] is a vector.
-  void add_slice(const T* a, const Vec<T>* b, int64_t depth) {
-    const auto term = [=](int64_t k) { return Vec<T>(a[k]) + b[k]; };
+  void add_slice(const V* terms, int64_t depth, bool is_first) {
     // Each move of the shift rounds the sum. Moving only in large steps makes the older roundings
     // fade, so that rising scores do not pile them up.
     constexpr T kSlack = 4;
-    const Vec<T> max = fold(depth, -kLargest<T>, term, Max{});
-    const Vec<T> shift = Vec<T>::blendv(shift_, at::vec::clamp_max(max, Vec<T>(kLargest<T>)),
-                                        max - shift_ > Vec<T>(kSlack));
-    sum_.scale(fast_exp(shift_ - shift));
-    sum_.add(fold(depth, T(0), [=](int64_t k) { return fast_exp(term(k) - shift); }, Plus{}));
+    const V max = fold(depth, -kLargest<T>, [=](int64_t k) { return terms[k]; }, Max{});
+    const V shift =
+        select(max - shift_ > V(kSlack), at::vec::clamp_max(max, V(kLargest<T>)), shift_);
+    if (!is_first) {
+      sum_.scale(fast_exp(shift_ - shift));
+    }
+    sum_.add(fold(depth, T(0), [=](int64_t k) { return fast_exp(terms[k] - shift); }, Plus{}));
     shift_ = shift;
   }
 
-  Vec<T> result() const { return shift_ + sum_.total.log(); }
+  V result() const {
+    const V& sum = sum_.total;
+    const V is_ordinary = (sum > V(0)) & (sum < V(kInfinity<T>));
+    return select(is_ordinary, shifted_log(shift_, sum),
+                  select(sum == V(0), V(-kInfinity<T>), sum));
+  }
+
+  // See Certificate.h.
+  V record(const V& result) const {
+    return (sum_.total.neg() * fast_exp(shift_ - result)) & (sum_.total != V(0));
+  }
 
  private:
-  Vec<T> shift_{-kLargest<T>};
+  V shift_{-kLargest<T>};
   CompensatedSum<T> sum_;
 };
 
-// The outputs from (row, column) on.
-template <typename scalar_t>
-void compute_tile(const ProductShape& shape, scalar_t* out, const scalar_t* a, const scalar_t* b,
-                  int64_t row, int64_t column) {
-  using T = at::opmath_type<scalar_t>;
-  const int64_t rows = std::min(kTileRows, shape.m - row);
-  const int64_t columns = std::min(kLanes<T>, shape.n - column);
-  std::array<LogSum<T>, kTileRows> sums;
-  std::array<T, kSlice> a_slice;
-  std::array<Vec<T>, kSlice> b_slice;
-  std::array<T, kLanes<T>> lanes{};
-
-  for (int64_t k0 = 0; k0 < shape.k; k0 += kSlice) {
-    const int64_t depth = std::min(kSlice, shape.k - k0);
-    for (int64_t k = 0; k < depth; ++k) {
-      const scalar_t* source = b + (k0 + k) * shape.b.row + column * shape.b.column;
-      if (columns == kLanes<T> && shape.b.column == 1) {
-        b_slice[k] = load_widened(source);
-        continue;
-      }
-      for (int64_t j = 0; j < columns; ++j) {
-        lanes[j] = static_cast<T>(source[j * shape.b.column]);
-      }
-      b_slice[k] = Vec<T>::loadu(lanes.data());
-    }
-    for (int64_t i = 0; i < rows; ++i) {
+// The direct method: one exponential a term, so it is exact whatever the spread of the scores.
+// After a certified product, it redoes each vector of outputs that holds a NaN.
+template <typename T>
+void compute_directly(const Tile& tile, bool is_after_product) {
+  const LaneMatrix<T> a = tile.left<T>(kA);
+  const LaneMatrix<T> out = tile.held<T>(kOut);
+  const uint64_t wanted = rows_where(
+      tile, [&](int64_t i) { return !is_after_product || any_of(out.load(i, 0).isnan()); });
+  RowStates<LogSum<T>> sums(tile);
+  alignas(Vec<T>) std::array<T, kSlice * kLanes<T>> storage;
+  auto* terms = reinterpret_cast<Vec<T>*>(storage.data());
+  for_each_slice<T>(tile, wanted, [&](int64_t i, const Vec<T>* b, int64_t k0, int64_t depth) {
+    a.with_row(i, [&](const auto read) {
       for (int64_t k = 0; k < depth; ++k) {
-        a_slice[k] = static_cast<T>(a[(row + i) * shape.a.row + (k0 + k) * shape.a.column]);
+        terms[k] = read(k0 + k) + b[k];
       }
-      sums[i].add_slice(a_slice.data(), b_slice.data(), depth);
+    });
+    sums[i].add_slice(terms, depth, k0 == 0);
+    if (k0 + depth == tile.depth()) {
+      const Vec<T> result = sums[i].result();
+      out.store(i, 0, result);
+      if (tile.has(kRecord)) {
+        tile.held<T>(kRecord).store(i, 0, sums[i].record(result));
+      }
     }
-  }
-  for (int64_t i = 0; i < rows; ++i) {
-    sums[i].result().store(lanes.data());
-    for (int64_t j = 0; j < columns; ++j) {
-      out[(row + i) * shape.out.row + (column + j) * shape.out.column] =
-          static_cast<scalar_t>(lanes[j]);
-    }
-  }
+  });
 }
 
-// The same product as (b^T a^T)^T.
-ProductShape transposed(const ProductShape& shape) {
-  const auto flip = [](ProductShape::Strides strides) {
-    return ProductShape::Strides{strides.column, strides.row};
+// Returns whether any output is left as NaN, for the direct method.
+template <typename T>
+bool compute_certified(const Product& product, const Factors<T>& a, const Factors<T>& b) {
+  using V = Vec<T>;
+  const Matrix<T> out = product.matrix<T>(kOut);
+  const Matrix<T> record = product.matrix<T>(kRecord);
+  const T least_sum = least_certified_sum<T>(product.shape);
+  std::atomic<bool> is_pending = false;
+
+  const auto certify = [=, &is_pending](int64_t i, int64_t j, int64_t count, const V& sum) {
+    const V row_shift(a.shifts[i]);
+    const V column_shifts = V::loadu(b.shifts + j);
+    const V shift = row_shift + column_shifts;
+    V result = shifted_log(shift, sum);
+    if constexpr (sizeof(T) == 8) {
+      result = result + rounding_of_sum(row_shift, column_shifts, shift);
+    }
+    const V is_certified = (sum >= V(least_sum)) & (shift.abs() < V(kInfinity<T>));
+    if (!all_of(is_certified)) {
+      const V floors = V(a.floors[i]) + V::loadu(b.floors + j);
+      const V is_impossible = (sum == V(0)) & (floors > V(kSafeFloor<T>));
+      result = select(is_certified, result, select(is_impossible, V(-kInfinity<T>), V(kNaN<T>)));
+      if (!all_of(is_certified | is_impossible) && !is_pending.load(std::memory_order_relaxed)) {
+        is_pending = true;
+      }
+    }
+    store_strided(out.at(i, j), out.strides.column, count, result);
+    if (record.data != nullptr) {
+      store_strided(record.at(i, j), record.strides.column, count, sum);
+    }
   };
-  return {shape.n, shape.k, shape.m, flip(shape.out), flip(shape.b), flip(shape.a)};
-}
-
-template <typename scalar_t>
-void compute_products(const MatrixProducts& products) {
-  constexpr int64_t kColumns = kLanes<at::opmath_type<scalar_t>>;
-  // Lanes run along n. If that leaves some idle, as in a matrix times a vector, m serves better.
-  const bool flip = products.shape.n < std::min(kColumns, products.shape.m);
-  const ProductShape shape = flip ? transposed(products.shape) : products.shape;
-  const int64_t row_tiles = ceil_div(shape.m, kTileRows);
-  const int64_t column_tiles = ceil_div(shape.n, kColumns);
-  const int64_t grain = ceil_div(kGrainElements, std::min(kTileRows, shape.m) * kColumns * shape.k);
-  at::parallel_for(
-      0, products.count() * row_tiles * column_tiles, grain, [&](int64_t begin, int64_t end) {
-        for (int64_t tile = begin; tile < end; ++tile) {
-          const PerOperand<char*> matrices = products.locate(tile / column_tiles / row_tiles);
-          const auto operand = [&](int i) { return reinterpret_cast<scalar_t*>(matrices[i]); };
-          compute_tile(shape, operand(0), operand(flip ? 2 : 1), operand(flip ? 1 : 2),
-                       tile / column_tiles % row_tiles * kTileRows, tile % column_tiles * kColumns);
-        }
-      });
+  Gemm<T>(product.shape)
+      .run([=](int64_t i, int64_t j, int64_t count) { return a.along(i, j, count); },
+           [=](int64_t i, int64_t j, int64_t count) { return b.across(i, j, count); }, certify);
+  return is_pending;
 }
 
 }  // namespace
 
-void log_matmul(const MatrixProducts& products) {
-  dispatch_floating(products.dtypes[0],
-                    [&]<typename scalar_t>() { compute_products<scalar_t>(products); });
+void log_matmul(const MatrixProducts& products, bool is_direct_only) {
+  dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
+    run_certified<T>(products, kOut, is_direct_only, compute_certified<T>, compute_directly<T>);
+  });
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -4,6 +4,7 @@
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAStream.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "native/Batch.h"
@@ -64,11 +65,14 @@ void launch(void (*kernel)(Parameters...), c10::Device device, const LaunchShape
 template <int Operands>
 class BatchLocator {
  public:
-  explicit BatchLocator(const Batch& batch) : data_(batch.data), offsets_(make_offsets(batch)) {}
+  static constexpr int kSlots = std::max(Operands, kMaxOperands);
 
-  __device__ PerOperand<char*> locate(uint32_t item) const {
+  explicit BatchLocator(const BatchOf<kSlots>& batch)
+      : data_(batch.data), offsets_(make_offsets(batch)) {}
+
+  __device__ PerOperand<char*, kSlots> locate(uint32_t item) const {
     const auto offsets = offsets_.get(item);
-    PerOperand<char*> start{};
+    PerOperand<char*, kSlots> start{};
 #pragma unroll
     for (int operand = 0; operand < Operands; ++operand) {
       start[operand] = data_[operand] + offsets[operand];
@@ -77,7 +81,7 @@ class BatchLocator {
   }
 
  private:
-  static OffsetCalculator<Operands> make_offsets(const Batch& batch) {
+  static OffsetCalculator<Operands> make_offsets(const BatchOf<kSlots>& batch) {
     const int rank = static_cast<int>(batch.dims.size());
     TORCH_CHECK(rank <= MAX_DIMS, "aten_ops: expected CUDA tensors with at most ", MAX_DIMS,
                 " dimensions that cannot be merged, but got ", rank);
@@ -94,7 +98,7 @@ class BatchLocator {
     return {rank, sizes.data(), stride_pointers.data()};
   }
 
-  PerOperand<char*> data_;
+  PerOperand<char*, kSlots> data_;
   OffsetCalculator<Operands> offsets_;
 };
 

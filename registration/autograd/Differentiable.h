@@ -7,6 +7,7 @@
 #include <torch/csrc/autograd/saved_variable.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <bitset>
 #include <mutex>
 #include <tuple>
@@ -24,6 +25,9 @@
 //   backward(wanted, grad, saved...)      a gradient for each tensor argument; only those whose
 //                                         bit is set in `wanted` need be defined
 //   jvp(tangents, result, arguments...)   the result's tangent, from one for each tensor argument
+//
+// Of a tuple of results only the first is differentiable, unless kDifferentiableResults says how
+// many are. Then `grad` is a list, some of it undefined, and jvp returns a tuple.
 //
 // Formulas call differentiable operators, which gives the higher orders.
 namespace aten_ops::autograd {
@@ -72,6 +76,24 @@ T primal_of(const T& argument) {
   }
 }
 
+// The leading tensors of a result or a tangent.
+template <size_t Count, typename Result>
+std::array<at::Tensor, Count> leading(const Result& result) {
+  if constexpr (kIsTensor<Result>) {
+    return {result};
+  } else {
+    return [&]<size_t... I>(std::index_sequence<I...> /*indices*/) {
+      return std::array{std::get<I>(result)...};
+    }(std::make_index_sequence<Count>());
+  }
+}
+
+template <typename Formulas>
+inline constexpr size_t kResults = 1;
+template <typename Formulas>
+  requires(Formulas::kDifferentiableResults > 1)
+inline constexpr size_t kResults<Formulas> = Formulas::kDifferentiableResults;
+
 template <typename Formulas, typename Saved>
 class FormulaNode;
 
@@ -82,10 +104,11 @@ class FormulaNode<Formulas, std::tuple<Saved...>> : public torch::autograd::Node
  public:
   std::string name() const override { return Formulas::kNode; }
 
-  void save(const std::tuple<Saved...>& values, const at::Tensor& result) {
+  void save(const std::tuple<Saved...>& values, c10::ArrayRef<at::Tensor> results) {
     const auto pack = [&]<typename T>(const T& value) {
       if constexpr (kIsTensor<T>) {
-        return SavedVariable(value, /*is_output=*/value.is_same(result));
+        const auto is_value = [&](const at::Tensor& result) { return value.is_same(result); };
+        return SavedVariable(value, /*is_output=*/std::ranges::any_of(results, is_value));
       } else {
         return value;
       }
@@ -106,7 +129,7 @@ class FormulaNode<Formulas, std::tuple<Saved...>> : public torch::autograd::Node
  protected:
   Gradients apply(Gradients&& grads) override {
     const std::scoped_lock lock(mutex_);
-    if (!grads[0].defined()) {
+    if (std::ranges::none_of(grads, &at::Tensor::defined)) {
       return Gradients(num_outputs());
     }
     Wanted wanted;
@@ -120,59 +143,96 @@ class FormulaNode<Formulas, std::tuple<Saved...>> : public torch::autograd::Node
         return value;
       }
     };
-    return std::apply(
-        [&](const auto&... each) { return Formulas::backward(wanted, grads[0], unpack(each)...); },
-        saved_);
+    const auto backward = [&](const auto&... each) {
+      if constexpr (kResults<Formulas> == 1) {
+        return Formulas::backward(wanted, grads[0], unpack(each)...);
+      } else {
+        return Formulas::backward(wanted, grads, unpack(each)...);
+      }
+    };
+    return std::apply(backward, saved_);
   }
 
  private:
   std::tuple<std::conditional_t<kIsTensor<Saved>, SavedVariable, Saved>...> saved_;
 };
 
+template <typename... Arguments>
+bool any_requires_grad(const Arguments&... arguments) {
+  bool any = false;
+  for_each_tensor(
+      [&](const at::Tensor& each) { any |= torch::autograd::compute_requires_grad(each); },
+      arguments...);
+  return any;
+}
+
+template <typename... Arguments>
+bool any_has_tangent(const Arguments&... arguments) {
+  bool any = false;
+  for_each_tensor([&](const at::Tensor& each) { any |= has_tangent(each); }, arguments...);
+  return any;
+}
+
+}  // namespace detail
+
+template <typename... Arguments>
+bool is_differentiated(const Arguments&... arguments) {
+  return detail::any_requires_grad(arguments...) || detail::any_has_tangent(arguments...);
+}
+
+template <typename Operator, typename... Arguments>
+auto call_below_autograd(const Operator& op, c10::DispatchKeySet keys,
+                         const Arguments&... arguments) {
+  const at::AutoDispatchBelowADInplaceOrView below_autograd;
+  return op.redispatch(keys & c10::after_autograd_keyset, arguments...);
+}
+
+namespace detail {
+
 template <typename Formulas, typename Signature = typename Formulas::Signature>
 struct Kernel;
 
-template <typename Formulas, typename... Arguments>
-struct Kernel<Formulas, at::Tensor(Arguments...)> {
-  static at::Tensor call(c10::DispatchKeySet keys, Arguments... arguments) {
-    static const auto op = find_operator<at::Tensor(Arguments...)>(Formulas::kOp);
-    at::Tensor result = [&] {
-      const at::AutoDispatchBelowADInplaceOrView below_autograd;
-      return op.redispatch(keys & c10::after_autograd_keyset, arguments...);
-    }();
-
-    bool requires_grad = false;
-    bool is_dual = false;
-    for_each_tensor(
-        [&](const at::Tensor& tensor) {
-          requires_grad |= torch::autograd::compute_requires_grad(tensor);
-          is_dual |= has_tangent(tensor);
-        },
-        arguments...);
+template <typename Formulas, typename Result, typename... Arguments>
+struct Kernel<Formulas, Result(Arguments...)> {
+  static Result call(c10::DispatchKeySet keys, Arguments... arguments) {
+    static const auto op = find_operator<Result(Arguments...)>(Formulas::kOp);
+    Result result = call_below_autograd(op, keys, arguments...);
+    if (!is_differentiated(arguments...)) {
+      return result;
+    }
+    const auto outputs = leading<kResults<Formulas>>(result);
 
     using Node = FormulaNode<Formulas, decltype(Formulas::save(result, arguments...))>;
     decltype(make_node<Node>()) node;
-    if (requires_grad) {
+    if (any_requires_grad(arguments...)) {
       node = make_node<Node>();
       for_each_tensor(
           [&](const at::Tensor& tensor) {
             node->add_next_edge(torch::autograd::collect_next_edges(tensor)[0]);
           },
           arguments...);
-      torch::autograd::set_history(result, node);
+      for (const at::Tensor& output : outputs) {
+        torch::autograd::set_history(output, node);
+      }
     }
 
-    if (is_dual) {
-      std::vector<at::Tensor> tangents;
-      for_each_tensor([&](const at::Tensor& tensor) { tangents.push_back(tangent_of(tensor)); },
+    if (any_has_tangent(arguments...)) {
+      std::vector<at::Tensor> inputs;
+      for_each_tensor([&](const at::Tensor& tensor) { inputs.push_back(tangent_of(tensor)); },
                       arguments...);
-      const at::Tensor tangent = Formulas::jvp(tangents, result, primal_of(arguments)...);
-      result._set_fw_grad(tangent.to(result.scalar_type()), /*level=*/0, /*is_inplace_op=*/false);
+      const auto tangents =
+          leading<kResults<Formulas>>(Formulas::jvp(inputs, result, primal_of(arguments)...));
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (outputs[i].defined()) {
+          outputs[i]._set_fw_grad(tangents[i].to(outputs[i].scalar_type()), /*level=*/0,
+                                  /*is_inplace_op=*/false);
+        }
+      }
     }
 
     // Last, so that a saved result has its tangent.
     if (node) {
-      node->save(Formulas::save(result, arguments...), result);
+      node->save(Formulas::save(result, arguments...), outputs);
     }
     return result;
   }
@@ -187,7 +247,7 @@ void bind(torch::Library& m) {
 
 // Calls the operator, from within another's formulas.
 template <typename Formulas, typename... Arguments>
-at::Tensor call(const Arguments&... arguments) {
+auto call(const Arguments&... arguments) {
   static const auto op = find_operator<typename Formulas::Signature>(Formulas::kOp);
   return op.call(arguments...);
 }

@@ -20,9 +20,12 @@ TEST_P(Streams, GraphReplaysOnNewData) {
   const std::vector<at::Tensor> replayed = run_all(x);
   graph.capture_end();
 
-  x.copy_(random(x.sizes()));
-  graph.replay();
-  EXPECT_TRUE(same_bits(replayed, run_all(x)));
+  // The wider spreads need log_matmul's direct method, which the captured data did not.
+  for (const double spread : {1, 40, 300, 1}) {
+    x.copy_(random(x.sizes(), spread));
+    graph.replay();
+    EXPECT_TRUE(same_bits(replayed, run_all(x))) << spread;
+  }
 }
 
 TEST_P(Streams, ThreadsOnTheirOwnStreamsGetTheSerialBits) {

@@ -1,5 +1,7 @@
 """PyTorch's own derivative checks, on each device."""
 
+import functools
+import itertools
 import os
 import unittest
 
@@ -9,6 +11,25 @@ torch.ops.load_library(os.environ["ATEN_OPS_LIBRARY"])
 ops = torch.ops.aten_ops
 torch._C._functorch._set_vmap_fallback_warning_enabled(False)  # that it loops over the batch
 
+
+def terms(a, b):
+    return a.unsqueeze(-1) + b.unsqueeze(-3)
+
+
+def products(name, split):
+    """Both products, of operands that `split` makes of one tensor."""
+    return {
+        f"log_matmul of {name}": (
+            lambda x: ops.log_matmul(*split(x)),
+            lambda x: terms(*split(x)).logsumexp(-2),
+        ),
+        f"max_matmul of {name}": (
+            lambda x: ops.max_matmul(*split(x))[0],
+            lambda x: terms(*split(x)).max(-2)[0],
+        ),
+    }
+
+
 # Ours, and the same in stock operators.
 FUNCTIONS = {
     "softmax": (lambda x: ops.softmax(x, 1), lambda x: x.softmax(1)),
@@ -17,6 +38,17 @@ FUNCTIONS = {
     "logsumexp": (lambda x: ops.logsumexp(x, 1, True), lambda x: x.logsumexp(1, True)),
     "logsumexp of two": (lambda x: ops.logsumexp(x, [2, 0]), lambda x: x.logsumexp([2, 0])),
     "logsumexp of all": (lambda x: ops.logsumexp(x, None), lambda x: x.logsumexp([0, 1, 2])),
+    **products("matrices", lambda x: (x, x.mT.flip(0) * 2)),
+    **products("shared operands", lambda x: (x.unsqueeze(1), x.mT * 2)),
+    **products("a constant", lambda x: (x, torch.eye(2, dtype=x.dtype, device=x.device))),
+    "log_matmul of vectors": (
+        lambda x: ops.log_matmul(x[0, :, 0], ops.log_matmul(x, x[1, 1]).T),
+        lambda x: (x[0, :, 0] + (x + x[1, 1]).logsumexp(-1)).logsumexp(-1),
+    ),
+    "max_matmul of vectors": (
+        lambda x: ops.max_matmul(x[0, :, 0], ops.max_matmul(x, x[1, 1])[0].T)[0],
+        lambda x: (x[0, :, 0] + (x + x[1, 1]).amax(-1)).amax(-1),
+    ),
 }
 
 
@@ -48,6 +80,10 @@ class OnCpu(unittest.TestCase):
             (ops.softmax, (x, 1, torch.float32)),
             (ops.log_softmax, (self.x, None)),
             (ops.logsumexp, (self.x, [0, 2])),
+            (ops.log_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
+            (ops.log_matmul, (x, x[0, 0].detach())),
+            (ops.max_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
+            (ops.max_matmul, (x[0, :, 0].detach(), x)),
         ]:
             with self.subTest(op=op):
                 self.assertEqual(set(torch.library.opcheck(op, arguments).values()), {"SUCCESS"})
@@ -81,9 +117,65 @@ class OnCpu(unittest.TestCase):
         _, tangent = torch.func.jvp(lambda x: ops.logsumexp(x, 0), (x,), (torch.ones_like(x),))
         self.assertEqual([*first.tolist(), *second.tolist(), tangent.item()], [0] * 7)
 
+    def test_impossible_product_has_zero_derivatives_of_each_order(self):
+        x = torch.full((3,), -torch.inf, device=self.device, requires_grad=True)
+        for f in (lambda x: ops.log_matmul(x, x), lambda x: ops.max_matmul(x, x)[0]):
+            _, tangent = torch.func.jvp(f, (x,), (torch.ones_like(x),))
+            derivatives = [tangent, torch.func.grad(f)(x), torch.func.hessian(f)(x)]
+            self.assertEqual([d.abs().sum().item() for d in derivatives], [0] * 3)
+
+    def test_higher_orders_of_log_matmul_are_exact_at_any_spread(self):
+        def derivatives(f, a, b, dtype):
+            a, b = (x.to(dtype).requires_grad_() for x in (a, b))
+            first = torch.autograd.grad((f(a, b) * g).sum(), (a, b), create_graph=True)
+            second = torch.autograd.grad((first[0] * u).sum() + (first[1] * v).sum(), (a, b))
+            return [
+                x.double()
+                for x in (*second, torch.func.jvp(f, (a, b), (u.to(dtype), v.to(dtype)))[1])
+            ]
+
+        # Enough terms for several chunks.
+        m = 100 if self.device == "cpu" else 300
+        g, u, v = (torch.randn(s, device=self.device) for s in [(2, m, m), (2, m, m), (m, m)])
+        for spread in (1, 30):
+            a, b = torch.randn_like(u) * spread, torch.randn_like(v) * spread
+            ours = derivatives(ops.log_matmul, a, b, torch.float32)
+            exact = derivatives(lambda a, b: terms(a, b).logsumexp(-2), a, b, torch.float64)
+            for actual, expected in zip(ours, exact, strict=True):
+                torch.testing.assert_close(
+                    actual, expected, rtol=0, atol=1e-4 * expected.abs().max().item()
+                )
+
+    def peak_bytes(self, call):
+        with torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+        ) as profile:
+            call()
+        events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
+        return max(
+            itertools.accumulate(e.nbytes() for e in sorted(events, key=lambda e: e.start_ns()))
+        )
+
+    def test_products_need_memory_only_for_their_operands(self):
+        size = 512 if self.device == "cpu" else 2048
+        shared = torch.randn(size, size, device=self.device, requires_grad=True)
+        batch = torch.randn(size // 4, 2, size, device=self.device, requires_grad=True)
+
+        def twice_differentiate(f, a, b):
+            first = torch.autograd.grad(f(a, b).square().sum(), (a, b), create_graph=True)
+            torch.autograd.grad(sum(x.square().sum() for x in first), (a, b))
+
+        for f in (ops.log_matmul, lambda a, b: ops.max_matmul(a, b)[0]):
+            for a, b in [(batch, shared), (shared, batch.mT)]:
+                # Expanding the shared operand would take size / 4 times its memory.
+                peak = self.peak_bytes(functools.partial(twice_differentiate, f, a, b))
+                self.assertTrue(shared.nbytes < peak < 32 * shared.nbytes, peak / shared.nbytes)
+
     def test_autocast_widens_and_the_gradient_comes_back_narrow(self):
         x = self.x.detach().bfloat16().requires_grad_()
         for name, (ours, stock) in FUNCTIONS.items():
+            if "matmul" in name and "constant" not in name:
+                continue  # both operands come from x, so its gradient rounds more than once
             with torch.autocast(self.device, dtype=torch.bfloat16):
                 y = ours(x)
             with self.subTest(name):

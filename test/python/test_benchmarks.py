@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import torch
 
-from benchmarks import cases, measure, report, results, workloads
+from benchmarks import cases, measure, products, report, results, workloads
 from benchmarks.results import Result
 
 measure.load_libraries(Path(os.environ["ATEN_OPS_LIBRARY"]))
@@ -26,6 +26,11 @@ class Measuring(unittest.TestCase):
         self.assertEqual(list(measured.microseconds), ["ours", "copy", "stock"])
         self.assertGreater(min(measured.microseconds.values()), 0)
 
+    def test_references_are_timed_but_are_not_peers(self):
+        measured = measure.measure(products.log_matmul(2, 3, 4, 5), [], "cpu", with_compiled=False)
+        self.assertEqual(list(measured.peers), ["stock", "shifted"])
+        self.assertRegex(report.tables([measured]), r"bmm [\d.]+, copy [\d.]+ +\| stock")
+
     def test_checks_pass_right_results_and_refuse_wrong_ones(self):
         for workload in (
             workloads.softmax(4, 9),
@@ -37,7 +42,11 @@ class Measuring(unittest.TestCase):
             workloads.host_time("softmax"),
             workloads.multi_margin_loss(4, 9),
             workloads.linear_combination(2, 3, 9),
-            workloads.log_matmul(2, 3, 4, 5),
+            products.log_matmul(2, 3, 4, 5),
+            products.log_matmul(2, 3, 4, 5, "sharp"),
+            products.log_matmul(2, 40, 40, 40, "banded"),
+            products.log_matmul_with_backward(2, 3, 4, 5),
+            products.max_matmul(2, 3, 4, 5),
         ):
             with self.subTest(workload.case):
                 trial = workload.prepare("cpu")
@@ -64,7 +73,7 @@ class Reporting(unittest.TestCase):
         hit = report.tables([result("a", 104.0, cases.within(1.05, "copy"))])
         self.assertRegex(hit, r"≤ 1.05× copy \| 1.040× +\|")
         miss = report.tables([result("a", 200.0, cases.faster(3, "stock"))])
-        self.assertIn("≥ 3× faster than stock | **2.0×, missed**", miss)
+        self.assertIn("≥ 3× faster than stock | **2×, missed**", miss)
         self.assertRegex(
             report.tables([result("a", 5.5, cases.microseconds(6.5))]), "≤ 6.5 µs.*5.50"
         )

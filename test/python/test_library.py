@@ -18,6 +18,7 @@ SCHEMAS = [
     ' str reduction="mean") -> Tensor',
     "linear_combination(Tensor input, Tensor coefficients) -> Tensor",
     "log_matmul(Tensor a, Tensor b) -> Tensor",
+    "max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)",
 ]
 
 
@@ -31,6 +32,7 @@ def samples(dtype=torch.float32):
         (ops.multi_margin_loss, (x, torch.tensor([0, 1, 2, 3]), 2, 1.0, x[0].clone(), "none")),
         (ops.linear_combination, (x, torch.randn(3, 4, dtype=dtype))),
         (ops.log_matmul, (torch.randn(2, 1, 3, 4, dtype=dtype), torch.stack([x] * 6))),
+        (ops.max_matmul, (torch.randn(2, 3, 4, dtype=dtype), x)),
     ]
 
 
@@ -49,7 +51,8 @@ class Library(unittest.TestCase):
         for op, arguments in samples(torch.bfloat16):
             expected = torch.bfloat16 if op is ops.linear_combination else torch.float32
             with self.subTest(op=op), torch.autocast("cpu"):
-                self.assertEqual(op(*arguments).dtype, expected)
+                result = op(*arguments)
+                self.assertEqual((result[0] if op is ops.max_matmul else result).dtype, expected)
 
     def test_autocast_promotes_linear_combination_to_the_wider(self):
         with torch.autocast("cpu"):
@@ -58,7 +61,7 @@ class Library(unittest.TestCase):
 
     def test_missing_gradient_is_an_error(self):
         for op, (first, *rest) in samples():
-            if op in (ops.softmax, ops.log_softmax, ops.logsumexp):
+            if op not in (ops.multi_margin_loss, ops.linear_combination):
                 continue
             with self.subTest(op=op), self.assertRaisesRegex(RuntimeError, "not implemented"):
                 op(first.clone().requires_grad_(), *rest).sum().backward()

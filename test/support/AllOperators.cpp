@@ -1,11 +1,14 @@
 #include "test/support/AllOperators.h"
 
+#include <ATen/OpMathType.h>
 #include <ATen/ops/arange.h>
 
 #include <algorithm>
 
 #include "aten_ops/aten_ops.h"
+#include "native/LogMatmul.h"
 #include "native/LogSumExp.h"
+#include "native/MaxMatmul.h"
 #include "native/Softmax.h"
 
 namespace aten_ops::test {
@@ -15,15 +18,30 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
   const at::Tensor target = at::arange(x.size(0), x.options().dtype(at::kLong));
   const at::Tensor y = softmax(x, 1);
   const at::Tensor total = logsumexp(x, 1, /*keepdim=*/true);
-  return {y,
-          total,
-          softmax(x, 0),
-          log_softmax(x, std::nullopt),
-          native::Softmax<false>::backward(x, y, 1, x.scalar_type()),
-          native::logsumexp_backward(total, x, 1),
-          multi_margin_loss(x, target),
-          linear_combination(x, square),
-          log_matmul(square, x)};
+  std::vector<at::Tensor> results{y,
+                                  total,
+                                  softmax(x, 0),
+                                  log_softmax(x, std::nullopt),
+                                  native::Softmax<false>::backward(x, y, 1, x.scalar_type()),
+                                  native::logsumexp_backward(total, x, 1),
+                                  multi_margin_loss(x, target),
+                                  linear_combination(x, square)};
+
+  // Small, thin and large products.
+  const at::Tensor scores = x.flatten().narrow(0, 0, 300 * 300).view({300, 300});
+  const at::Tensor small = scores.view({-1, 20, 20});
+  for (const auto& [a, b] : {std::pair(small, small), {square, x}, {scores, scores}}) {
+    const at::Tensor wide_a = a.to(at::toOpMathType(x.scalar_type()));
+    const at::Tensor wide_b = b.to(wide_a.scalar_type());
+    const auto [out, record] = native::log_matmul_forward(wide_a, wide_b);
+    const auto [log_a, log_b] =
+        native::log_matmul_backward(out, wide_a, wide_b, out, record, {true, true});
+    const auto [values, indices] = max_matmul(a, b);
+    const auto [max_a, max_b] =
+        native::max_matmul_backward(out, indices, a.sym_sizes(), b.sym_sizes(), {true, true});
+    results.insert(results.end(), {log_matmul(a, b), log_a, log_b, values, indices, max_a, max_b});
+  }
+  return results;
 }
 
 bool same_bits(const std::vector<at::Tensor>& a, const std::vector<at::Tensor>& b) {

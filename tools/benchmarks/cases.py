@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
+from benchmarks.products import log_matmul, log_matmul_with_backward, max_matmul
 from benchmarks.results import MICROSECOND, Target
+from benchmarks.trial import Workload, bf16, f32
 from benchmarks.workloads import (
-    Workload,
-    bf16,
-    f32,
     host_time,
     linear_combination,
-    log_matmul,
     log_softmax,
     log_softmax_backward,
     logsumexp,
@@ -80,7 +78,25 @@ CASES: dict[str, list[Case]] = {
         (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 32768), within(1.05, "sum")),
         (linear_combination(5, 5, 2**24), within(1.08, "copy")),
-        (log_matmul(8, 1024, 1024, 1024), faster(3, "compiled")),
+        (log_matmul(8, 1024, 1024, 1024), within(0.9, "bmm"), faster(3, "compiled")),
+        (log_matmul(1, 4096, 4096, 4096), within(0.6, "bmm")),
+        (log_matmul(32, 256, 256, 256), within(1.8, "bmm")),
+        (log_matmul(1024, 64, 64, 64), within(1.6, "bmm")),
+        (log_matmul(16384, 16, 16, 16), within(1, "bmm")),
+        (log_matmul(2**18, 4, 4, 4), within(1.15, "copy")),
+        (log_matmul(1, 64, 1024, 1024), within(2.5, "bmm")),
+        (log_matmul(64, 1, 512, 512), within(1.3, "copy")),
+        (log_matmul_with_backward(8, 1024, 1024, 1024), within(3.5, "forward")),
+        (log_matmul_with_backward(1, 4096, 4096, 4096), within(3.5, "forward")),
+        (log_matmul_with_backward(32, 256, 256, 256), within(3.5, "forward")),
+        (log_matmul_with_backward(1024, 64, 64, 64), within(3.5, "forward")),
+        (log_matmul(8, 1024, 1024, 1024, "sharp"), within(1.25, "direct")),
+        (log_matmul(64, 1, 512, 512, "sharp"), within(2, "dense")),
+        (log_matmul_with_backward(8, 1024, 1024, 1024, "sharp"), within(4, "forward")),
+        (log_matmul_with_backward(64, 1, 512, 512, "sharp"), within(4, "forward")),
+        (log_matmul(8, 1024, 1024, 1024, "banded"), within(1.5, "dense")),
+        (log_matmul(1024, 64, 64, 64, "banded"), within(1.5, "dense")),
+        (max_matmul(8, 1024, 1024, 1024), faster(5, "compiled")),
     ],
     "cpu": [
         *_softmax_on_cpu("softmax", softmax),
@@ -89,6 +105,9 @@ CASES: dict[str, list[Case]] = {
         (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 1000), faster(10, "stock")),
         (linear_combination(5, 5, 2**20), faster(6, "stock")),
-        (log_matmul(1, 512, 512, 512), faster(8, "stock")),
+        (log_matmul(1, 512, 512, 512), within(1.5, "bmm"), faster(8, "stock")),
+        (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
+        (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
+        (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
     ],
 }

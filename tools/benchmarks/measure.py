@@ -14,7 +14,7 @@ import torch
 from benchmarks import results, timing
 from benchmarks.cases import CASES
 from benchmarks.results import Result, Target
-from benchmarks.workloads import Workload
+from benchmarks.trial import Workload
 from toolchain.shell import fail, say
 
 
@@ -40,12 +40,15 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
 
     limit_name, limit = trial.limit
     calls: dict[str, timing.Call] = {"ours": partial(trial.ours, *trial.inputs), limit_name: limit}
-    if trial.stock:
-        calls["stock"] = partial(trial.stock, *trial.inputs)
-        # A sweep would take a compilation for each point.
-        if with_compiled and not workload.sweep:
-            torch.compiler.reset()
-            calls["compiled"] = partial(torch.compile(trial.stock, dynamic=False), *trial.inputs)
+    calls |= trial.references
+    peers = [("stock", "compiled", trial.stock), ("shifted", "compiled shifted", trial.shifted)]
+    torch.compiler.reset()
+    for eager, compiled, peer in peers:
+        if peer:
+            calls[eager] = partial(peer, *trial.inputs)
+            # A sweep would take a compilation for each point.
+            if with_compiled and not workload.sweep:
+                calls[compiled] = partial(torch.compile(peer, dynamic=False), *trial.inputs)
 
     clock = workload.clock or timing.clock_for(device, max(x.numel() for x in trial.inputs))
     # A host's speed drifts, so there the calls take turns.
@@ -71,6 +74,7 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
         times,
         targets,
         workload.sweep,
+        list(trial.references),
     )
 
 

@@ -1,5 +1,6 @@
 """Turns results into tables, and keeps the performance page in step with them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks import chart, results
@@ -20,12 +21,15 @@ def _verdicts(result: Result) -> list[str]:
 
 
 def _row(result: Result) -> list[str]:
+    def times(names: Iterable[str]) -> str:
+        return ", ".join(f"{name} {_time(result.microseconds[name])}" for name in names)
+
     return [
         f"`{result.operator}`",
         result.case,
         _time(result.microseconds["ours"]),
-        f"{result.limit} {_time(result.microseconds[result.limit])}",
-        ", ".join(f"{name} {_time(time)}" for name, time in result.peers.items()),
+        times([result.limit, *result.references]),
+        times(result.peers),
         *_verdicts(result),
     ]
 

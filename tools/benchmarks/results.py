@@ -1,7 +1,7 @@
 """Measurements, their targets, and the JSON file that holds them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 MICROSECOND = "µs"
@@ -26,7 +26,7 @@ class Target:
         if self.reference == MICROSECOND:
             text = f"{ratio:.2f} µs"
         else:
-            text = f"{1 / ratio:.1f}×" if self.ratio < 1 else f"{ratio:.3f}×"
+            text = f"{1 / ratio:.3g}×" if self.ratio < 1 else f"{ratio:.3f}×"
         return text if ratio <= self.ratio else f"**{text}, missed**"
 
 
@@ -40,10 +40,12 @@ class Result:
     microseconds: dict[str, float]  # of "ours", the limit and each peer
     targets: list[Target]
     sweep: str = ""  # names the sweep that this is a point of
+    references: list[str] = field(default_factory=list)  # timed too, but not peers
 
     @property
     def peers(self) -> dict[str, float]:
-        return {k: v for k, v in self.microseconds.items() if k not in ("ours", self.limit)}
+        others = ("ours", self.limit, *self.references)
+        return {name: time for name, time in self.microseconds.items() if name not in others}
 
     def ratio_to(self, reference: str) -> float | None:
         """Our time over that of the reference, if that was timed."""

@@ -29,7 +29,7 @@ def on_cpu(call: Call) -> float:
 def _between_events(call: Call, before_each: Call, repeats: int) -> float:
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(repeats)]
     # The GPU waits while the host fills its queue, so that no launch delay is timed.
-    torch.cuda._sleep(repeats * 200_000)
+    torch.cuda._sleep(repeats * 800_000)
     for start, end in events:
         before_each()
         start.record()

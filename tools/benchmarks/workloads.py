@@ -1,63 +1,14 @@
-"""For each operator: its inputs, its limit, its peers, and how to check its result."""
+"""For each row operator: its inputs, its limit, its peers, and how to check its result."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from benchmarks import timing
-from benchmarks.timing import Call
-
-ops = torch.ops.aten_ops
-f32, bf16 = torch.float32, torch.bfloat16
-DTYPE_NAMES = {f32: "f32", bf16: "bf16"}
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A workload on actual tensors."""
-
-    inputs: tuple[Tensor, ...]
-    ours: Callable[..., Tensor]
-    stock: Callable[..., Tensor] | None  # also compiled, as a second peer
-    limit: tuple[str, Call]
-    check: Callable[[Tensor], None]
-
-
-@dataclass(frozen=True)
-class Workload:
-    operator: str
-    case: str
-    prepare: Callable[[str], Trial]
-    sweep: str = ""
-    clock: Callable[[Call], float] | None = None  # in place of the device's
-
-
-def _label(shape: tuple[int, ...], dtype: torch.dtype) -> str:
-    sizes = (
-        f"2^{n.bit_length() - 1}" if n > 2**17 and n.bit_count() == 1 else str(n) for n in shape
-    )
-    return f"{'×'.join(sizes)} {DTYPE_NAMES[dtype]}"
-
-
-def _random(shape: tuple[int, ...], dtype: torch.dtype, device: str, scale: float = 1) -> Tensor:
-    return torch.randn(shape, dtype=dtype, device=device).mul_(scale)
-
-
-def _copy(device: str, bytes_moved: int) -> tuple[str, Call]:
-    source = torch.randn(bytes_moved // 8, device=device)
-    return "copy", partial(torch.empty_like(source).copy_, source)
-
-
-def _expect(result: Tensor, expected: Tensor, bound: Tensor) -> None:
-    """`bound` is for float32. A 16-bit result may also be one rounding off."""
-    if result.element_size() == 2:
-        bound = bound + torch.finfo(result.dtype).eps / 2 * (expected.abs() + bound)
-    if result.shape != expected.shape or not ((result - expected).abs() <= bound).all():
-        raise ValueError("the result is outside its error bound")
+from benchmarks.trial import DTYPE_NAMES, Trial, Workload, copy, expect, f32, label, ops, random
 
 
 def _exact_log_softmax(x: Tensor, dim: int) -> Tensor:
@@ -67,21 +18,21 @@ def _exact_log_softmax(x: Tensor, dim: int) -> Tensor:
 def _check_rows(name: str, x: Tensor, dim: int, result: Tensor) -> None:
     if name == "softmax":
         expected = _exact_log_softmax(x, dim).exp_()
-        _expect(result, expected, 2e-5 * expected)
+        expect(result, expected, 2e-5 * expected)
     else:
         expected = x.double().logsumexp(dim) if name == "logsumexp" else _exact_log_softmax(x, dim)
-        _expect(result, expected, 2e-6 + 2**-21 * expected.abs())
+        expect(result, expected, 2e-6 + 2**-21 * expected.abs())
 
 
 def _row_operator(name: str, *shape: int, dim: int = -1, dtype: torch.dtype = f32) -> Workload:
     def prepare(device: str) -> Trial:
-        x = _random(shape, dtype, device, scale=3)
-        limit = ("sum", x.sum) if name == "logsumexp" else _copy(device, 2 * x.nbytes)
+        x = random(shape, dtype, device, scale=3)
+        limit = ("sum", x.sum) if name == "logsumexp" else copy(device, 2 * x.nbytes)
         ours, stock = getattr(ops, name), getattr(torch, name)
         check = partial(_check_rows, name, x, dim)
         return Trial((x,), lambda x: ours(x, dim), lambda x: stock(x, dim), limit, check)
 
-    return Workload(name, _label(shape, dtype) + ("" if dim == -1 else f", dim {dim}"), prepare)
+    return Workload(name, label(shape, dtype) + ("" if dim == -1 else f", dim {dim}"), prepare)
 
 
 softmax = partial(_row_operator, "softmax")
@@ -91,17 +42,17 @@ logsumexp = partial(_row_operator, "logsumexp")
 
 def _row_backward(name: str, *shape: int, dtype: torch.dtype = f32) -> Workload:
     def prepare(device: str) -> Trial:
-        g = _random(shape, dtype, device)
-        y = getattr(ops, name)(_random(shape, dtype, device, scale=3), -1)
+        g = random(shape, dtype, device)
+        y = getattr(ops, name)(random(shape, dtype, device, scale=3), -1)
         ours, stock = getattr(ops, f"_{name}_backward"), getattr(torch, f"_{name}_backward_data")
 
         def check(result: Tensor) -> None:
             weights = y.double() if name == "softmax" else y.double().exp()
             terms = g.double() * weights if name == "softmax" else g.double()
             scale = terms.abs() + weights * terms.abs().sum(-1, keepdim=True)
-            _expect(result, terms - weights * terms.sum(-1, keepdim=True), 1e-4 * scale)
+            expect(result, terms - weights * terms.sum(-1, keepdim=True), 1e-4 * scale)
 
-        limit = _copy(device, 3 * g.nbytes)
+        limit = copy(device, 3 * g.nbytes)
         return Trial(
             (g, y),
             lambda g, y: ours(g, y, -1, dtype),
@@ -110,7 +61,7 @@ def _row_backward(name: str, *shape: int, dtype: torch.dtype = f32) -> Workload:
             check,
         )
 
-    return Workload(name, f"backward, {_label(shape, dtype)}", prepare)
+    return Workload(name, f"backward, {label(shape, dtype)}", prepare)
 
 
 softmax_backward = partial(_row_backward, "softmax")
@@ -121,7 +72,7 @@ def host_time(name: str) -> Workload:
     """What a call on a tiny tensor costs the host, in C++. Stock is the limit here."""
 
     def prepare(device: str) -> Trial:
-        x = _random((4, 8), f32, device)
+        x = random((4, 8), f32, device)
         repeat = partial(torch.ops.aten_ops_bench.repeat, x, name)
         limit = ("stock", partial(repeat, False, timing.CALLS_PER_REPEAT))
         ours = partial(repeat, True, timing.CALLS_PER_REPEAT)
@@ -147,50 +98,29 @@ def row_length_sweep(name: str, dtype: torch.dtype) -> list[Workload]:
 
 def multi_margin_loss(samples: int, classes: int) -> Workload:
     def prepare(device: str) -> Trial:
-        x = _random((samples, classes), f32, device)
+        x = random((samples, classes), f32, device)
         target = torch.randint(classes, (samples,), device=device)
         stock = torch.nn.functional.multi_margin_loss
 
         def check(result: Tensor) -> None:
             expected = stock(x.double(), target)
-            _expect(result, expected, 1e-6 + 1e-5 * expected)
+            expect(result, expected, 1e-6 + 1e-5 * expected)
 
         return Trial((x, target), ops.multi_margin_loss, stock, ("sum", x.sum), check)
 
-    return Workload("multi_margin_loss", _label((samples, classes), f32), prepare)
+    return Workload("multi_margin_loss", label((samples, classes), f32), prepare)
 
 
 def linear_combination(m: int, n: int, elements: int) -> Workload:
     def prepare(device: str) -> Trial:
-        x, c = _random((n, elements), f32, device), _random((m, n), f32, device)
+        x, c = random((n, elements), f32, device), random((m, n), f32, device)
 
         def check(result: Tensor) -> None:
-            _expect(result, c.double() @ x.double(), 1e-6 * (c.abs() @ x.abs()))
+            expect(result, c.double() @ x.double(), 1e-6 * (c.abs() @ x.abs()))
 
-        limit = _copy(device, (m + n) * x[0].nbytes)
+        limit = copy(device, (m + n) * x[0].nbytes)
         return Trial(
             (x, c), ops.linear_combination, torch._compute_linear_combination, limit, check
         )
 
-    return Workload("linear_combination", f"{m}×{n} over {_label((elements,), f32)}", prepare)
-
-
-def _broadcast_log_matmul(a: Tensor, b: Tensor) -> Tensor:
-    return (a.unsqueeze(-1) + b.unsqueeze(-3)).logsumexp(-2)
-
-
-def log_matmul(batch: int, m: int, k: int, n: int) -> Workload:
-    def prepare(device: str) -> Trial:
-        a = _random((batch, m, k), f32, device, scale=3)
-        b = _random((batch, k, n), f32, device, scale=3)
-
-        def check(result: Tensor) -> None:
-            # Scores this small cannot overflow float64.
-            expected = (a.double().exp() @ b.double().exp()).log()
-            _expect(result, expected, 3e-5 + 2**-21 * expected.abs())
-
-        return Trial(
-            (a, b), ops.log_matmul, _broadcast_log_matmul, ("bmm", partial(a.bmm, b)), check
-        )
-
-    return Workload("log_matmul", f"{batch} × {_label((m, k, n), f32)}", prepare)
+    return Workload("linear_combination", f"{m}×{n} over {label((elements,), f32)}", prepare)

@@ -66,6 +66,9 @@ bool compare_operators(at::Device device) {
   agree &= compare(
       "log_matmul", [&] { return aten_ops::log_matmul(a, b); },
       [&] { return at::logsumexp(a.unsqueeze(-1) + b.unsqueeze(-3), -2); }, 1e-5);
+  agree &= compare(
+      "max_matmul", [&] { return std::get<0>(aten_ops::max_matmul(a, b)); },
+      [&] { return at::amax(a.unsqueeze(-1) + b.unsqueeze(-3), -2); }, 0);
   return agree;
 }
 

@@ -19,4 +19,10 @@ __device__ inline void wait_for_previous_kernel() {
 #endif
 }
 
+// For a kernel in a chain of short ones, before it first touches global memory.
+__device__ inline void overlap_with_neighbours() {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+}
+
 }  // namespace aten_ops::native::cuda

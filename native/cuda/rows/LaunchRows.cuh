@@ -1,11 +1,11 @@
 #pragma once
 
-#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include <algorithm>
 
 #include "native/IntMath.h"
+#include "native/cuda/Workspace.h"
 #include "native/cuda/rows/ColumnsKernel.cuh"
 #include "native/cuda/rows/PackedKernel.cuh"
 #include "native/cuda/rows/StagedKernel.cuh"
@@ -62,9 +62,8 @@ void launch_split(const Op& op, Kernel kernel, c10::Device device, const LaunchS
                   RowGrid<Op> grid) {
   using State = typename Op::State;
   const int64_t parts = grid.parts.divisor;
-  const c10::DataPtr workspace =
-      c10::cuda::CUDACachingAllocator::get()->allocate(grid.rows * (parts + 1) * sizeof(State));
-  grid.row_states = static_cast<State*>(workspace.get());
+  const Workspace<State> workspace(grid.rows * (parts + 1));
+  grid.row_states = workspace.get();
   grid.part_states = grid.row_states + grid.rows;
 
   grid.phase = Phase::Reduce;

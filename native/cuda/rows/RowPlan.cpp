@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "native/IntMath.h"
 #include "native/cuda/PlanLog.h"
@@ -27,6 +26,7 @@ constexpr int64_t kHeldPartBytes = 64 * kKilobyte;
 constexpr int64_t kSplitPartBytes = 32 * kKilobyte;
 // Few rows are cut finer, to reach more multiprocessors, but not below this.
 constexpr int64_t kMinPartBytes = 8 * kKilobyte;
+// Along a strided row, adjacent threads read at least two sectors of memory together.
 constexpr int64_t kMinRunBytes = 64;
 
 int narrow(int64_t value) {
@@ -179,11 +179,6 @@ bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLi
   }
 }
 
-std::atomic<const RowPlanner*>& forced_planner() {
-  static std::atomic<const RowPlanner*> planner = nullptr;
-  return planner;
-}
-
 }  // namespace
 
 std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& problem,
@@ -217,15 +212,8 @@ RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits) {
   TORCH_INTERNAL_ASSERT(false, "SplitColumns runs every problem");
 }
 
-ForcedRowPlanner::ForcedRowPlanner(RowPlanner planner)
-    : planner_(std::move(planner)), previous_(forced_planner().exchange(&planner_)) {}
-
-ForcedRowPlanner::~ForcedRowPlanner() {
-  forced_planner() = previous_;
-}
-
 RowPlan choose_row_plan(const char* kernel, const RowProblem& problem, const DeviceLimits& limits) {
-  const RowPlanner* forced = forced_planner();
+  const RowPlanner* forced = ForcedRowPlanner::current();
   const RowPlan plan = forced == nullptr ? plan_rows(problem, limits) : (*forced)(problem, limits);
   log_plan(kernel, problem, " -> ", plan);
   return plan;

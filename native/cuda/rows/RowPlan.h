@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "native/cuda/DeviceLimits.h"
+#include "native/cuda/Forced.h"
 #include "native/cuda/Geometry.h"
 
 namespace aten_ops::native::cuda {
@@ -79,19 +80,7 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
                                     const DeviceLimits& limits);
 
 using RowPlanner = std::function<RowPlan(const RowProblem&, const DeviceLimits&)>;
-
-// While it lives, launchers in all threads ask `planner` instead of plan_rows. For tests.
-class ForcedRowPlanner {
- public:
-  explicit ForcedRowPlanner(RowPlanner planner);
-  ForcedRowPlanner(const ForcedRowPlanner&) = delete;
-  ForcedRowPlanner& operator=(const ForcedRowPlanner&) = delete;
-  ~ForcedRowPlanner();
-
- private:
-  RowPlanner planner_;
-  const RowPlanner* previous_;
-};
+using ForcedRowPlanner = Forced<RowPlanner>;
 
 // What a launcher calls: plan_rows, unless a planner is forced. Logs the choice.
 RowPlan choose_row_plan(const char* kernel, const RowProblem& problem, const DeviceLimits& limits);
