@@ -2,8 +2,8 @@
 
 #include "dispatch/Types.h"
 #include "native/cpu/Kernels.h"
-#include "native/cpu/products/RunCertified.h"
 #include "native/cpu/products/Gemm.h"
+#include "native/cpu/products/RunCertified.h"
 
 // Each function works on the gradient of a. That of b is the same, for the transposed product.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -67,8 +67,8 @@ bool compute_certified(const Product& product, const Factors<T>& a, const Factor
   const Matrix<T> grads = product.matrix<T>(kGrad);
   const Matrix<T> records = product.matrix<T>(kRecord);
   const Matrix<T> gradient = product.matrix<T>(kGradA);
-  const auto scale =
-      GradientScale<T>::for_exponent(GradientScale<T>::exponent_of(largest_magnitude(grads, product.shape.m, product.shape.n)));
+  const auto scale = GradientScale<T>::for_exponent(
+      GradientScale<T>::exponent_of(largest_magnitude(grads, product.shape.m, product.shape.n)));
   std::atomic<bool> has_direct = false;
 
   const auto weights = [=, &has_direct](int64_t i, int64_t j, int64_t count) {
@@ -93,8 +93,10 @@ bool compute_certified(const Product& product, const Factors<T>& a, const Factor
 
 void log_matmul_backward(const MatrixProducts& products) {
   dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
-    products.for_each_gradient(
-        [](const MatrixProducts& oriented) { run_certified<T>(oriented, kGradA, /*is_direct_only=*/false, compute_certified<T>, compute_directly<T>); });
+    products.for_each_gradient([](const MatrixProducts& oriented) {
+      run_certified<T>(oriented, kGradA, /*is_direct_only=*/false, compute_certified<T>,
+                       compute_directly<T>);
+    });
   });
 }
 

@@ -3,9 +3,9 @@
 #include "dispatch/Types.h"
 #include "native/cpu/Fold.h"
 #include "native/cpu/Kernels.h"
-#include "native/cpu/products/RunCertified.h"
 #include "native/cpu/products/Gemm.h"
 #include "native/cpu/products/Log.h"
+#include "native/cpu/products/RunCertified.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {

@@ -76,6 +76,17 @@ struct alignas(sizeof(T) * Width) Pack {
 
   static __device__ Pack load(const T* address) { return *reinterpret_cast<const Pack*>(address); }
 
+  // From global memory that is read just once: L2 evicts it first.
+  static __device__ Pack stream(const T* address) {
+    using Chunk = std::conditional_t<sizeof(Pack) < sizeof(uint4), uint2, uint4>;
+    std::array<Chunk, sizeof(Pack) / sizeof(Chunk)> chunks;
+#pragma unroll
+    for (size_t i = 0; i < chunks.size(); ++i) {
+      chunks[i] = __ldcs(reinterpret_cast<const Chunk*>(address) + i);
+    }
+    return reinterpret_bits<Pack>(chunks);
+  }
+
   __device__ void store(T* address) const { *reinterpret_cast<Pack*>(address) = *this; }
 
   // The pack of value(0) ... value(Width - 1), each rounded once.

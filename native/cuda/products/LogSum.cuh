@@ -95,18 +95,18 @@ struct LogGradientReduction {
   constexpr MatrixStrides right_strides() const { return product.strides[kB].transposed(); }
   constexpr MatrixStrides out_strides() const { return product.strides[kGradA]; }
 
-  template <int Rows>
+  template <int Rows, bool IsReadOnce = false>
   __device__ auto left(const PatchPlace& place) const {
-    const auto records = load<Rows, kPatch>(kRecord, place, 0);
-    const auto grads = load<Rows, kPatch>(kGrad, place, 0);
-    const auto outs = load<Rows, kPatch>(kOut, place, 0);
+    const auto records = load<Rows, kPatch, IsReadOnce>(kRecord, place, 0);
+    const auto grads = load<Rows, kPatch, IsReadOnce>(kGrad, place, 0);
+    const auto outs = load<Rows, kPatch, IsReadOnce>(kOut, place, 0);
     return make_patch<Rows, kPatch>(
         [&](int i, int j) { return direct_weight(grads[i][j], outs[i][j], records[i][j]); });
   }
 
-  template <int Columns>
+  template <int Columns, bool IsReadOnce = false>
   __device__ auto right(const PatchPlace& place) const {
-    return transposed(load<Columns, kPatch>(kB, place.transposed(), -kInfinity<T>));
+    return transposed(load<Columns, kPatch, IsReadOnce>(kB, place.transposed(), -kInfinity<T>));
   }
 
   template <int Rows, int Columns>
@@ -130,10 +130,10 @@ struct LogGradientReduction {
                 }));
   }
 
-  template <int Rows, int Columns>
+  template <int Rows, int Columns, bool IsReadOnce = false>
   __device__ Patch<T, Rows, Columns> load(ProductOperand operand, const PatchPlace& place,
                                           T outside) const {
-    return load_patch<Rows, Columns>(product.matrix<T>(operand), place, outside);
+    return load_patch<Rows, Columns, IsReadOnce>(product.matrix<T>(operand), place, outside);
   }
 };
 

@@ -89,12 +89,13 @@ __device__ bool has_vector_rows(const Matrix<scalar_t>& matrix) {
          misalignment<kPatch>(matrix.data) == 0;
 }
 
-template <int Rows = kPatch, typename scalar_t>
+template <int Rows = kPatch, bool IsReadOnce = false, typename scalar_t>
 __device__ auto load_lines(const scalar_t* first, int64_t pitch) {
   std::array<PatchRow<scalar_t>, Rows> lines;
 #pragma unroll
   for (int i = 0; i < Rows; ++i) {
-    lines[i] = PatchRow<scalar_t>::load(first + i * pitch);
+    lines[i] = IsReadOnce ? PatchRow<scalar_t>::stream(first + i * pitch)
+                          : PatchRow<scalar_t>::load(first + i * pitch);
   }
   return make_patch<Rows, kPatch>([&](int i, int j) { return lines[i][j]; });
 }
@@ -130,7 +131,7 @@ __device__ void for_each_address(Matrix<scalar_t> matrix, const Body& body) {
   }
 }
 
-template <int Rows = kPatch, int Columns = Rows, typename scalar_t>
+template <int Rows = kPatch, int Columns = Rows, bool IsReadOnce = false, typename scalar_t>
 __device__ Patch<Opmath<scalar_t>, Rows, Columns> load_patch(const Matrix<scalar_t>& matrix,
                                                              const PatchPlace& place,
                                                              Opmath<scalar_t> outside) {
@@ -138,12 +139,12 @@ __device__ Patch<Opmath<scalar_t>, Rows, Columns> load_patch(const Matrix<scalar
   const bool is_whole = place.holds(Rows - 1, Columns - 1);
   if constexpr (Columns == kPatch) {
     if (is_whole && has_vector_rows<Rows>(from)) {
-      return load_lines<Rows>(from.data, from.strides.row);
+      return load_lines<Rows, IsReadOnce>(from.data, from.strides.row);
     }
   }
   if constexpr (Rows == kPatch) {
     if (is_whole && has_vector_rows<Columns>(from.transposed())) {
-      return transposed(load_lines<Columns>(from.data, from.strides.column));
+      return transposed(load_lines<Columns, IsReadOnce>(from.data, from.strides.column));
     }
   }
   Patch<Opmath<scalar_t>, Rows, Columns> patch;

@@ -17,7 +17,7 @@ int64_t longest(const ProductShape& shape) {
   return std::max({shape.m, shape.k, shape.n});
 }
 
-// The Thin kernel takes about 1.6 times as long for a term, but has no idle outputs.
+// The Thin kernel takes about twice as long for a term, but has no idle outputs.
 bool fills_tiles(const ProductShape& shape) {
   constexpr int64_t kMinDepth = 8;
   return shape.k >= kMinDepth &&

@@ -8,7 +8,8 @@
 //
 //   shape(product_shape)               its own m, k and n
 //   left_strides(), right_strides(), out_strides()   so that adjacent threads follow memory
-//   left<Rows>(place), right<Columns>(place)         patches, padded with terms that add nothing
+//   left<Rows>(place), right<Columns>(place)         patches, padded with terms that add nothing;
+//                                      a second argument, IsReadOnce, is a hint to the cache
 //   start<Rows, Columns>(place)        the States
 //   pending<Rows, Columns>(place)      the outputs in a marked block that still need computing
 //   finish(place, states, entries, is_marked)
@@ -36,14 +37,15 @@ struct ForwardReduction {
   constexpr MatrixStrides right_strides() const { return product.strides[kB]; }
   constexpr MatrixStrides out_strides() const { return product.strides[kOut]; }
 
-  template <int Rows>
+  template <int Rows, bool IsReadOnce = false>
   __device__ auto left(const PatchPlace& place) const {
-    return load_patch<Rows, kPatch>(product.matrix<scalar_t>(kA), place, -kInfinity<T>);
+    return load_patch<Rows, kPatch, IsReadOnce>(product.matrix<scalar_t>(kA), place, -kInfinity<T>);
   }
 
-  template <int Columns>
+  template <int Columns, bool IsReadOnce = false>
   __device__ auto right(const PatchPlace& place) const {
-    return load_patch<kPatch, Columns>(product.matrix<scalar_t>(kB), place, -kInfinity<T>);
+    return load_patch<kPatch, Columns, IsReadOnce>(product.matrix<scalar_t>(kB), place,
+                                                   -kInfinity<T>);
   }
 
   template <int Rows, int Columns>

@@ -90,75 +90,53 @@ struct ThinGrid {
   }
 };
 
-// The patches of terms at k, k + step, ..., with all their loads in flight at once. Only a single
-// patch may be cut short by `depth`.
-template <typename Reduction, int Rows, int Columns, int Patches>
-class Run {
-  using State = typename Reduction::State;
-
- public:
-  __device__ Run(const Reduction& reduction, const PatchPlace& place, int64_t k, int step,
-                 int depth = kPatch) {
+// Adds the patches of terms at k, k + step, ... as one slice, with all their loads in flight at
+// once. Only a single patch may be cut short by `depth`.
+template <int Patches, typename Reduction, typename State, size_t Rows, size_t Columns>
+__device__ void add_run(const Reduction& reduction, Patch<State, Rows, Columns>& states,
+                        const PatchPlace& place, int64_t k, int step, int depth) {
+  std::array<decltype(reduction.template left<Rows>(place)), Patches> left;
+  std::array<decltype(reduction.template right<Columns>(place)), Patches> right;
+  // A matrix that meets a vector is read once. Saying so to the cache saves a tenth of the time.
 #pragma unroll
-    for (int i = 0; i < Patches; ++i) {
-      right_[i] =
-          reduction.template right<Columns>({k + i * step, place.column, depth, place.columns});
-    }
+  for (int i = 0; i < Patches; ++i) {
+    right[i] = reduction.template right<Columns, (Rows < Columns)>(
+        {k + i * step, place.column, depth, place.columns});
+  }
 #pragma unroll
-    for (int i = 0; i < Patches; ++i) {
-      left_[i] = reduction.template left<Rows>({place.row, k + i * step, place.rows, depth});
-    }
+  for (int i = 0; i < Patches; ++i) {
+    left[i] = reduction.template left<Rows, (Rows > Columns)>(
+        {place.row, k + i * step, place.rows, depth});
   }
-
-  // As one slice.
-  __device__ void add_to(Patch<State, Rows, Columns>& states, int64_t k, int step,
-                         int depth = kPatch) const {
-    const auto for_each_term = [&](const auto& body) {
-      for_each_entry<Patches, kPatch>([&](int patch, int term) {
-        if (term == 0 || term < depth) {
-          for_each_entry<Rows, Columns>([&](int i, int j) {
-            body(states[i][j], left_[patch][i][term], right_[patch][term][j],
-                 k + patch * step + term);
-          });
-        }
-      });
-    };
-    for_each_term([](State& state, auto x, auto y, int64_t /*k*/) { state.preview(x, y); });
-    for_each_entry<Rows, Columns>([&](int i, int j) { states[i][j].begin_slice(); });
-    for_each_term([](State& state, auto x, auto y, int64_t index) { state.add(x, y, index); });
-    for_each_entry<Rows, Columns>([&](int i, int j) { states[i][j].end_slice(); });
-  }
-
- private:
-  std::array<decltype(std::declval<Reduction>().template left<Rows>({})), Patches> left_;
-  std::array<decltype(std::declval<Reduction>().template right<Columns>({})), Patches> right_;
-};
+  const auto for_each_term = [&](const auto& body) {
+    for_each_entry<Patches, kPatch>([&](int patch, int term) {
+      if (term == 0 || term < depth) {
+        for_each_entry<Rows, Columns>([&](int i, int j) {
+          body(states[i][j], left[patch][i][term], right[patch][term][j], k + patch * step + term);
+        });
+      }
+    });
+  };
+  for_each_term([](State& state, auto x, auto y, int64_t /*k*/) { state.preview(x, y); });
+  for_each_entry<Rows, Columns>([&](int i, int j) { states[i][j].begin_slice(); });
+  for_each_term([](State& state, auto x, auto y, int64_t index) { state.add(x, y, index); });
+  for_each_entry<Rows, Columns>([&](int i, int j) { states[i][j].end_slice(); });
+}
 
 // Adds the patches of terms at k, k + step, ... before `end`.
 template <int Rows, int Columns, typename Reduction, typename States>
 __device__ void add_terms(const Reduction& reduction, States& states, const PatchPlace& place,
                           int64_t k, int step, int64_t end) {
-  // Where memory is the limit and registers allow, a run is loaded while the last one is added.
+  // Two patches at a time keep memory busy. Four are no faster, nor is loading ahead.
   if constexpr (Rows * Columns <= kPatch && Reduction::State::kSweep != Sweep::Sparse) {
-    using Pair = Run<Reduction, Rows, Columns, 2>;
-    const auto is_whole = [&](int64_t from) { return from + step + kPatch <= end; };
-    if (is_whole(k)) {
-      Pair next(reduction, place, k, step);
 #pragma unroll 1
-      for (; is_whole(k); k += 2 * step) {
-        const Pair current = next;
-        if (is_whole(k + 2 * step)) {
-          next = Pair(reduction, place, k + 2 * step, step);
-        }
-        current.add_to(states, k, step);
-      }
+    for (; k + step + kPatch <= end; k += 2 * step) {
+      add_run<2>(reduction, states, place, k, step, kPatch);
     }
   }
 #pragma unroll 1
   for (; k < end; k += step) {
-    const int depth = at_most(end - k, kPatch);
-    Run<Reduction, Rows, Columns, 1>(reduction, place, k, step, depth)
-        .add_to(states, k, step, depth);
+    add_run<1>(reduction, states, place, k, step, at_most(end - k, kPatch));
   }
 }
 

@@ -171,7 +171,8 @@ __device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries /*wan
 
   // Through shared memory, so that adjacent threads finish adjacent outputs.
   using Slot = typename Plane<typename Reduction::T>::Slot;
-  static_assert(sizeof(uint32_t) * kTile * kTile <= sizeof(Slot) * 2 * Tile<Reduction>::kPlaneSlots);
+  static_assert(sizeof(uint32_t) * kTile * kTile <=
+                sizeof(Slot) * 2 * Tile<Reduction>::kPlaneSlots);
   auto* runs = reinterpret_cast<uint32_t*>(tile.right().slots);
   store_lines(runs + i0 * kTile + j0, kTile, best_runs);
   __syncthreads();
