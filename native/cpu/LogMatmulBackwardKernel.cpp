@@ -18,18 +18,29 @@ void compute_directly(const Tile& tile, bool is_after_product) {
   const LaneMatrix<T> records = tile.left<T>(kRecord);
   const LaneMatrix<T> grads = tile.left<T>(kGrad);
   const LaneMatrix<T> outs = tile.left<T>(kOut);
+  const bool lanes_share_outputs =
+      records.lane_stride == 0 && grads.lane_stride == 0 && outs.lane_stride == 0;
   const uint64_t all = rows_where(tile, [](int64_t /*i*/) { return true; });
   RowStates<CompensatedSum<T>> sums(tile);
   for_each_slice<T>(tile, all, [&](int64_t i, const V* b, int64_t j0, int64_t depth) {
     const V own = a.load(i, 0);
     V sum(T(0));
-    for (int64_t j = j0; j < j0 + depth; ++j) {
-      const V record = records.load(i, j);
-      const V is_skipped = record >= V(0);
-      if (!all_of(is_skipped)) {
-        // a + b comes first, as in the forward pass.
-        const V weight = fast_exp((own + b[j - j0]) - outs.load(i, j)) / record;
-        sum = select(is_skipped, sum, sum - weight * grads.load(i, j));
+    // a + b comes first, as in the forward pass.
+    const auto exponential = [&](int64_t j, const V& out) {
+      return fast_exp((own + b[j - j0]) - out);
+    };
+    if (lanes_share_outputs) {
+      for (int64_t j = j0; j < j0 + depth; ++j) {
+        if (const T record = *records.first.at(i, j); is_direct(record)) {
+          sum = at::vec::fmadd(exponential(j, V(*outs.first.at(i, j))),
+                               V(*grads.first.at(i, j) / -record), sum);
+        }
+      }
+    } else {
+      for (int64_t j = j0; j < j0 + depth; ++j) {
+        const V record = records.load(i, j);
+        sum = select(record >= V(0), sum,
+                     sum - exponential(j, outs.load(i, j)) * (grads.load(i, j) / record));
       }
     }
     sums[i].add(sum);

@@ -11,24 +11,10 @@ class Best {
   using V = Vec<T>;
 
  public:
-  // Most slices hold no better term. Their maximum shows that, at a third of the cost of tracking
-  // the index.
   template <typename Term>
   void add_slice(const Term& term, int64_t k0, int64_t depth) {
-    if (k0 != 0 && !may_beat(term, depth)) {
-      return;
-    }
-    V offsets(T(-1));
-    for (int64_t k = 0; k < depth; ++k) {
-      const V next = term(k);
-      const V keeps = (next <= value) | value.isnan();
-      value = select(keeps, value, next);
-      offsets = select(keeps, offsets, V(static_cast<T>(k)));
-    }
-    std::array<T, kLanes<T>> lanes;
-    offsets.store(lanes.data());
-    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-      indices[lane] = lanes[lane] < 0 ? indices[lane] : k0 + static_cast<int64_t>(lanes[lane]);
+    if (depth <= 2 * kRun || !add_by_runs(term, k0, depth)) {
+      add_by_terms(term, k0, depth);
     }
   }
 
@@ -36,13 +22,69 @@ class Best {
   std::array<int64_t, kLanes<T>> indices{};
 
  private:
+  static constexpr int64_t kRun = 8;
+
+  static std::array<T, kLanes<T>> lanes_of(const V& vector) {
+    std::array<T, kLanes<T>> lanes;
+    vector.store(lanes.data());
+    return lanes;
+  }
+
   template <typename Term>
-  bool may_beat(const Term& term, int64_t depth) const {
-    V are_all_below = term(0) <= value;
-    for (int64_t k = 1; k < depth; ++k) {
-      are_all_below = are_all_below & (term(k) <= value);
+  void add_by_terms(const Term& term, int64_t k0, int64_t depth) {
+    V offsets(T(-1));
+    for (int64_t k = 0; k < depth; ++k) {
+      const V next = term(k);
+      const V keeps = (next <= value) | value.isnan();
+      value = select(keeps, value, next);
+      offsets = select(keeps, offsets, V(static_cast<T>(k)));
     }
-    return !all_of(are_all_below | value.isnan());
+    const auto found = lanes_of(offsets);
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
+      indices[lane] = found[lane] < 0 ? indices[lane] : k0 + static_cast<int64_t>(found[lane]);
+    }
+  }
+
+  // Tracks only which run of terms last raised the maximum, and reads that run again. Gives up if a
+  // term may be NaN, which shows in their sum.
+  template <typename Term>
+  bool add_by_runs(const Term& term, int64_t k0, int64_t depth) {
+    V greatest = value;
+    V starts(T(-1));
+    V sum(T(0));
+    for (int64_t first = 0; first < depth; first += kRun) {
+      // The last run overlaps the one before, whose terms cannot raise the maximum again.
+      const int64_t start = std::min(first, depth - kRun);
+      V max = term(start);
+      V run_sum = max;
+#pragma GCC unroll 8
+      for (int64_t k = 1; k < kRun; ++k) {
+        const V next = term(start + k);
+        max = Max{}(max, next);
+        run_sum = run_sum + next;
+      }
+      const V raises = max > greatest;
+      greatest = select(raises, max, greatest);
+      starts = select(raises, V(static_cast<T>(start)), starts);
+      sum = sum + run_sum;
+    }
+    if (any_of(sum.isnan())) {
+      return false;
+    }
+    const auto found = lanes_of(starts);
+    auto values = lanes_of(greatest);
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
+      if (found[lane] >= 0) {
+        auto k = static_cast<int64_t>(found[lane]);
+        while (lanes_of(term(k))[lane] != values[lane]) {
+          ++k;
+        }
+        indices[lane] = k0 + k;
+        values[lane] = lanes_of(term(k))[lane];  // it may be a zero of the other sign
+      }
+    }
+    value = V::loadu(values.data());
+    return true;
   }
 };
 
@@ -54,12 +96,8 @@ void compute_tile(const Tile& tile) {
   const uint64_t all = rows_where(tile, [](int64_t /*i*/) { return true; });
   RowStates<Best<T>> best(tile);
   for_each_slice<T>(tile, all, [&](int64_t i, const Vec<T>* b, int64_t k0, int64_t depth) {
-    constexpr int64_t kRun = 16;
     a.with_row(i, [&](const auto read) {
-      for (int64_t first = 0; first < depth; first += kRun) {
-        best[i].add_slice([&](int64_t k) { return read(k0 + first + k) + b[first + k]; },
-                          k0 + first, std::min(kRun, depth - first));
-      }
+      best[i].add_slice([=](int64_t k) { return read(k0 + k) + b[k]; }, k0, depth);
     });
     if (k0 + depth == tile.depth()) {
       values.store(i, 0, best[i].value);
