@@ -34,15 +34,26 @@ struct Weights {
 
   Tensor marginal(const Factors& factors, int64_t kept) const;
 
+  // The marginal with the further factor da[i, k] + db[k, j]. One of the two may be undefined.
+  Tensor marginal_along(const Factors& factors, int64_t kept, const Tensor& da,
+                        const Tensor& db) const {
+    const auto part = [&](int64_t operand, const Tensor& tangent) {
+      return marginal(times(factors, operand, tangent), kept);
+    };
+    if (da.defined() && db.defined()) {
+      return part(kA, da) + part(kB, db);
+    }
+    return da.defined() ? part(kA, da) : part(kB, db);
+  }
+
   Tensor out_tangent(const Tensor& da, const Tensor& db) const {
-    return marginal(with({}, kA, da), kOut) + marginal(with({}, kB, db), kOut);
+    return marginal_along({}, kOut, da, db);
   }
 
   // The part of a marginal's tangent that comes through the weights.
   Tensor marginal_tangent(const Factors& factors, int64_t kept, const Tensor& da, const Tensor& db,
                           const Tensor& dout) const {
-    return marginal(times(factors, kA, da), kept) + marginal(times(factors, kB, db), kept) -
-           marginal(times(factors, kOut, dout), kept);
+    return marginal_along(factors, kept, da, db) - marginal(times(factors, kOut, dout), kept);
   }
 };
 
@@ -110,20 +121,15 @@ struct BackwardFormulas {
     return std::tuple(g, a, b, out, record);
   }
 
-  // The Hessian of sum(g * out), which is symmetric, times (da, db).
-  static Tensor hessian_times(const Weights& w, const Tensor& g, int64_t kept, const Tensor& da,
-                              const Tensor& db, const Tensor& dout) {
-    return w.marginal_tangent({g}, kept, da, db, dout);
-  }
-
+  // The Hessian of sum(g * out) is symmetric, so its gradients have the form of its tangents.
   static Gradients backward(Wanted wanted, const Gradients& grads, const Tensor& g, const Tensor& a,
                             const Tensor& b, const Tensor& out, const Tensor& record) {
     const Weights w{a, b, out, record};
-    const Tensor da = grads[0].defined() ? grads[0] : at::zeros_like(a);
-    const Tensor db = grads[1].defined() ? grads[1] : at::zeros_like(b);
-    const Tensor dout = w.out_tangent(da, db);
-    return {dout, wanted[1] ? hessian_times(w, g, kA, da, db, dout) : Tensor(),
-            wanted[2] ? hessian_times(w, g, kB, da, db, dout) : Tensor(), Tensor(), Tensor()};
+    const Tensor dout = w.out_tangent(grads[0], grads[1]);
+    const auto gradient = [&](int64_t kept) {
+      return wanted[kept] ? w.marginal_tangent({g}, kept, grads[0], grads[1], dout) : Tensor();
+    };
+    return {dout, gradient(kA), gradient(kB), Tensor(), Tensor()};
   }
 
   static TensorPair jvp(Tangents tangents, const TensorPair& /*result*/, const Tensor& g,
@@ -133,7 +139,7 @@ struct BackwardFormulas {
     const Tensor dout = w.out_tangent(tangents[1], tangents[2]);
     const auto tangent = [&](int64_t kept) {
       return w.marginal({tangents[0]}, kept) +
-             hessian_times(w, g, kept, tangents[1], tangents[2], dout);
+             w.marginal_tangent({g}, kept, tangents[1], tangents[2], dout);
     };
     return {wanted[0] ? tangent(kA) : Tensor(), wanted[1] ? tangent(kB) : Tensor()};
   }
