@@ -78,11 +78,11 @@ TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
         .add_(random({shape[0], 1, 1}));
   };
   for (const Shape& size :
-       {Shape{1, 47000, 40, 47000}, {1, 47000, 2, 47000}, {8500000, 16, 8, 16}}) {
+       {Shape{1, 47000, 14, 47000}, {1, 47000, 2, 47000}, {8500000, 16, 8, 16}}) {
     const at::Tensor a = repeated({size[0], size[1], size[2]});
     const at::Tensor b = repeated({size[0], size[2], size[3]});
     const auto corners = [&](const at::Tensor& out) {
-      return ends_of(ends_of(ends_of(out, 0), 1), 2);
+      return ends_of(ends_of(ends_of(out, 1), 2), 0);
     };
     const at::Tensor rows = ends_of(ends_of(a, 0), 1);
     const at::Tensor columns = ends_of(ends_of(b, 0), 2);
