@@ -107,16 +107,17 @@ TEST_P(LogMatmulGradient, IsRightWhereOtherLibrariesAreNot) {
   }
 }
 
-// Each column's first factor underflows, and 4096 such terms add up to 1.4e-5.
+// Each column's first factor underflows, but 4096 such terms add up: to 1.4e-5 for a score of -68.
+// For -65, a certificate that counted only the terms of the forward sum would pass.
 TEST_P(LogMatmulGradient, CertificateCountsTheTermsOfBackward) {
-  for (const int64_t rows : {1, 12}) {
+  for (const auto& [rows, score] : {std::pair(1, -68.0), {12, -68}, {12, -65}}) {
     const at::Tensor a = full({rows, 12}, -kInf);
     const at::Tensor b = full({12, 4096}, -kInf);
-    a.narrow(1, 0, 2) = vector({0, -68});
+    a.narrow(1, 0, 2) = vector({0, score});
     b.narrow(0, 0, 2) = vector({-87.5, 0}).view({2, 1});
     const at::Tensor grad = full({rows, 4096}, 1);
     const auto expected = reference::log_matmul_backward(grad, a, b);
-    EXPECT_NEAR(expected[0].values[0][0].item<double>(), 1.4e-5, 1e-7);
+    EXPECT_NEAR(expected[0].values[0][0].item<double>(), 1.4e-5 * std::exp(-68 - score), 1e-7);
     check_gradients(log_matmul, grad, a, b, expected);
     check_log_gradients(grad.mT(), b.mT(), a.mT());
     // The columns as a batch, which shares a.
