@@ -61,8 +61,6 @@ struct Marks {
   __device__ uint8_t& at(int64_t item, int64_t row, int64_t column) const {
     return *Matrix<uint8_t>{flags + item * item_stride, strides}.at(row / kBlock, column / kBlock);
   }
-
-  Marks transposed() const { return {flags, item_stride, strides.transposed()}; }
 };
 
 }  // namespace aten_ops::native::cuda
