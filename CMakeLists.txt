@@ -41,6 +41,8 @@ add_library(aten_ops_objects OBJECT
   dispatch/Stubs.cpp
   native/Batch.cpp
   native/Checks.cpp
+  native/CombinationRoute.cpp
+  native/Gemm.cpp
   native/LinearCombination.cpp
   native/LogMatmul.cpp
   native/LogMatmulMarginal.cpp
@@ -51,17 +53,20 @@ add_library(aten_ops_objects OBJECT
   native/ProductOperands.cpp
   native/Rows.cpp
   native/Softmax.cpp
+  native/SumOfParts.cpp
   native/cpu/rows/TilePlan.cpp
-  native/cuda/LinearCombinationPlan.cpp
   native/cuda/PlanLog.cpp
+  native/cuda/combination/CombinationPlan.cpp
   native/cuda/products/ProductPlan.cpp
   native/cuda/rows/RowPlan.cpp
   registration/Autocast.cpp
   registration/Backends.cpp
   registration/Schemas.cpp
+  registration/autograd/LinearCombination.cpp
   registration/autograd/LogMatmul.cpp
   registration/autograd/LogSumExp.cpp
   registration/autograd/MaxMatmul.cpp
+  registration/autograd/MultiMarginLoss.cpp
   registration/autograd/NotDifferentiable.cpp
   registration/autograd/Softmax.cpp)
 target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
@@ -69,17 +74,21 @@ if(ATEN_OPS_WITH_CUDA)
   set_source_files_properties(aten_ops/build_info.cpp
     PROPERTIES COMPILE_DEFINITIONS ATEN_OPS_WITH_CUDA)
   target_sources(aten_ops_objects PRIVATE
+    native/cuda/ClassSums.cu
     native/cuda/DeviceLimits.cu
-    native/cuda/LinearCombination.cu
+    native/cuda/Gemm.cpp
     native/cuda/LogMatmul.cu
     native/cuda/LogMatmulBackward.cu
     native/cuda/LogSumExp.cu
     native/cuda/MaxMatmul.cu
     native/cuda/MaxMatmulBackward.cu
     native/cuda/MultiMarginLoss.cu
+    native/cuda/MultiMarginLossBackward.cu
     native/cuda/RowSum.cu
     native/cuda/Softmax.cu
     native/cuda/SoftmaxBackward.cu
+    native/cuda/combination/InnerProducts.cu
+    native/cuda/combination/LinearCombination.cu
     native/cuda/products/Factors.cu
     native/cuda/products/TensorBackward.cu
     native/cuda/products/TensorForward.cu
@@ -91,6 +100,8 @@ add_library(aten_ops_internals INTERFACE)
 target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_objects>)
 target_link_libraries(aten_ops_internals INTERFACE aten_ops_options)
 aten_ops_add_cpu_kernels(aten_ops_internals
+  native/cpu/ClassSumsKernel.cpp
+  native/cpu/InnerProductsKernel.cpp
   native/cpu/LinearCombinationKernel.cpp
   native/cpu/LogMatmulBackwardKernel.cpp
   native/cpu/LogMatmulKernel.cpp

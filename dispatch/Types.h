@@ -6,6 +6,8 @@
 
 namespace aten_ops::native {
 
+struct Truth;
+
 // Each helper turns a run-time value into a template argument of the generic lambda `body`:
 //   dispatch_floating(dtype, [&]<typename scalar_t>() { ... });
 
@@ -28,6 +30,42 @@ void dispatch_floating(c10::ScalarType dtype, const Body& body) {
     body.template operator()<c10::BFloat16>();
   } else {
     dispatch_opmath(dtype, body);
+  }
+}
+
+// The four floating types, complex64 and complex128.
+constexpr bool is_inexact(c10::ScalarType dtype) {
+  return dtype == c10::kFloat || dtype == c10::kDouble || dtype == c10::kHalf ||
+         dtype == c10::kBFloat16 || dtype == c10::kComplexFloat || dtype == c10::kComplexDouble;
+}
+
+template <typename Body>
+void dispatch_inexact(c10::ScalarType dtype, const Body& body) {
+  if (dtype == c10::kComplexFloat) {
+    body.template operator()<c10::complex<float>>();
+  } else if (dtype == c10::kComplexDouble) {
+    body.template operator()<c10::complex<double>>();
+  } else {
+    dispatch_floating(dtype, body);
+  }
+}
+
+// Also bool, as Truth, and the integers, as unsigned ones: sums and products have the same bits.
+template <typename Body>
+void dispatch_arithmetic(c10::ScalarType dtype, const Body& body) {
+  const size_t bytes = c10::elementSize(dtype);
+  if (is_inexact(dtype)) {
+    dispatch_inexact(dtype, body);
+  } else if (dtype == c10::kBool) {
+    body.template operator()<Truth>();
+  } else if (bytes == 1) {
+    body.template operator()<uint8_t>();
+  } else if (bytes == 2) {
+    body.template operator()<uint16_t>();
+  } else if (bytes == 4) {
+    body.template operator()<uint32_t>();
+  } else {
+    body.template operator()<uint64_t>();
   }
 }
 

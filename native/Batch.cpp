@@ -50,7 +50,10 @@ void for_each_batch(c10::ArrayRef<at::TensorBase> operands, c10::IntArrayRef sha
 
   at::TensorIteratorConfig config;
   config.set_check_mem_overlap(false).check_all_same_dtype(false).resize_outputs(false);
-  config.declare_static_shape(shape, item_dims).add_output(operands[0]);
+  config.declare_static_shape(shape, item_dims);
+  if (operands[0].defined()) {
+    config.add_output(operands[0]);
+  }
   for (const at::TensorBase& input : operands.slice(1)) {
     if (input.defined()) {
       config.add_const_input(input);

@@ -15,7 +15,7 @@ class TensorBase;
 
 namespace aten_ops::native {
 
-inline constexpr int kMaxOperands = 4;      // of a row operator
+inline constexpr int kMaxOperands = 5;      // of a row operator
 inline constexpr int kProductOperands = 7;  // of a matrix product, with its gradients
 
 template <typename T, int Operands = kMaxOperands>
@@ -43,7 +43,7 @@ using Batch = BatchOf<kMaxOperands>;
 
 // Walks the dimensions of `shape` other than `item_dims` with a TensorIterator, which orders and
 // merges them, and cuts a huge problem into pieces. Sets `batch` to each piece, and calls `body`.
-// Operands have the rank of `shape`. Any but the first may be undefined.
+// Operands have the rank of `shape`. Any may be undefined.
 template <int Operands>
 void for_each_batch(c10::ArrayRef<at::TensorBase> operands, c10::IntArrayRef shape,
                     c10::IntArrayRef item_dims, BatchOf<Operands>& batch,

@@ -9,4 +9,8 @@ at::Tensor linear_combination_meta(const at::Tensor& input, const at::Tensor& co
 
 at::Tensor linear_combination(const at::Tensor& input, const at::Tensor& coefficients);
 
+// out[i, j] = sum of a[i, ...] * conj(b[j, ...]): the gradient of the coefficients.
+at::Tensor inner_products_meta(const at::Tensor& a, const at::Tensor& b);
+at::Tensor inner_products(const at::Tensor& a, const at::Tensor& b);
+
 }  // namespace aten_ops::native

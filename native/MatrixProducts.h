@@ -3,6 +3,7 @@
 #include <c10/macros/Macros.h>
 
 #include "native/Batch.h"
+#include "native/Matrix.h"
 
 // What the kernels of log_matmul and max_matmul are handed.
 namespace aten_ops::native {
@@ -32,25 +33,6 @@ struct ProductShape {
     return 1 /
            (1 / static_cast<double>(m) + 1 / static_cast<double>(n) + 1 / static_cast<double>(k));
   }
-};
-
-// In elements.
-struct MatrixStrides {
-  int64_t row;
-  int64_t column;
-
-  constexpr MatrixStrides transposed() const { return {column, row}; }
-};
-
-template <typename T>
-struct Matrix {
-  T* data;  // null for an absent operand
-  MatrixStrides strides;
-
-  C10_HOST_DEVICE T* at(int64_t row, int64_t column) const {
-    return data + (row * strides.row + column * strides.column);
-  }
-  constexpr Matrix transposed() const { return {data, strides.transposed()}; }
 };
 
 // One item of a batch.

@@ -7,38 +7,90 @@
 
 #include "dispatch/Stubs.h"
 #include "native/Checks.h"
-#include "native/Rows.h"
+#include "native/Margin.h"
 
 namespace aten_ops::native {
 namespace {
 
-constexpr const char* kOp = "aten_ops::multi_margin_loss";
+constexpr const char* kForward = "aten_ops::multi_margin_loss";
+constexpr const char* kBackward = "aten_ops::_multi_margin_loss_backward";
 
-void check_target(const at::Tensor& target, const at::Tensor& self) {
-  TORCH_CHECK(target.scalar_type() == at::kLong || target.scalar_type() == at::kInt, kOp,
+void check_target(const char* op, const at::Tensor& target, const at::Tensor& self) {
+  TORCH_CHECK(target.scalar_type() == at::kLong || target.scalar_type() == at::kInt, op,
               ": expected target to be Long or Int, but got ", target.scalar_type());
-  check_same_device(kOp, {"target", &target}, {"self", &self});
+  check_same_device(op, {"target", &target}, {"self", &self});
   const c10::SymInt samples = self.dim() == 2 ? self.sym_size(0) : 1;
-  TORCH_SYM_CHECK(target.sym_numel().sym_eq(samples) & (target.dim() <= 1), kOp,
+  TORCH_SYM_CHECK(target.sym_numel().sym_eq(samples) & (target.dim() <= 1), op,
                   ": expected target to have shape [", samples, "], but got ", target.sym_sizes());
 }
 
-void check_weight(const at::Tensor& weight, const at::Tensor& self, const c10::SymInt& classes) {
-  check_same_dtype_and_device(kOp, {"weight", &weight}, {"self", &self});
-  TORCH_SYM_CHECK(weight.sym_numel().sym_eq(classes) & (weight.dim() <= 1), kOp,
+void check_weight(const char* op, const at::Tensor& weight, const at::Tensor& self,
+                  const c10::SymInt& classes) {
+  check_same_dtype_and_device(op, {"weight", &weight}, {"self", &self});
+  TORCH_SYM_CHECK(weight.sym_numel().sym_eq(classes) & (weight.dim() <= 1), op,
                   ": expected weight to have shape [", classes, "], but got ", weight.sym_sizes());
 }
 
 template <typename index_t>
-void check_target_values(const at::Tensor& target, int64_t classes) {
+void check_target_values(const char* op, const at::Tensor& target, int64_t classes) {
   const auto* values = target.const_data_ptr<index_t>();
   const int64_t samples = target.numel();
   const int64_t stride = target.dim() == 0 ? 0 : target.stride(0);
   for (int64_t sample = 0; sample < samples; ++sample) {
     const int64_t value = values[sample * stride];
-    TORCH_CHECK(0 <= value && value < classes, kOp, ": expected target to be in [0, ", classes,
+    TORCH_CHECK(0 <= value && value < classes, op, ": expected target to be in [0, ", classes,
                 "), but got ", value, " for sample ", sample);
   }
+}
+
+// Returns the shape of the loss.
+c10::SymIntArrayRef check_arguments(const char* op, const at::Tensor& self,
+                                    const at::Tensor& target, int64_t p,
+                                    const std::optional<at::Tensor>& weight,
+                                    std::string_view reduction) {
+  check_floating(op, "self", self.scalar_type());
+  TORCH_CHECK(self.dim() <= 2, op, ": expected self to have at most 2 dimensions, but got shape ",
+              self.sym_sizes());
+  const c10::SymInt classes = self.dim() == 0 ? 1 : self.sym_size(-1);
+  TORCH_SYM_CHECK(classes.sym_gt(0), op,
+                  ": expected self to have at least one class, but got shape ", self.sym_sizes());
+  check_target(op, target, self);
+  if (weight && weight->defined()) {
+    check_weight(op, *weight, self, classes);
+  }
+  TORCH_CHECK(p == 1 || p == 2, op, ": expected p to be 1 or 2, but got ", p);
+  TORCH_CHECK(reduction == "none" || reduction == "sum" || reduction == "mean", op,
+              R"(: expected reduction to be "none", "sum" or "mean", but got ")", reduction, '"');
+  return reduction == "none" ? target.sym_sizes() : c10::SymIntArrayRef{};
+}
+
+// The scores as rows of classes. CUDA kernels check the targets' values themselves.
+at::Tensor checked_scores(const char* op, const at::Tensor& self, const at::Tensor& target) {
+  at::Tensor scores = self.dim() == 0 ? self.view(1) : self;
+  if (target.is_cpu()) {
+    const auto check = target.scalar_type() == at::kLong ? check_target_values<int64_t>
+                                                         : check_target_values<int32_t>;
+    check(op, target, scores.size(-1));
+  }
+  return scores;
+}
+
+MarginCall make_call(int64_t p, double margin, const std::optional<at::Tensor>& weight,
+                     std::string_view reduction, int64_t samples) {
+  return {.p = p,
+          .margin = margin,
+          .weight = weight && weight->defined() ? weight->contiguous() : at::Tensor(),
+          .divisor = reduction == "mean" ? samples : 1};
+}
+
+// Writes a loss for each sample or, with `add_parts`, adds them up.
+void run_forward(const at::Tensor& losses, const at::Tensor& scores, const at::Tensor& target,
+                 const MarginCall& call, AddParts add_parts = {}) {
+  for_each_rows({per_row(losses), per_element(scores), per_row(target)}, scores.dim() - 1,
+                [&](const Rows& rows) {
+                  at::native::aten_ops_multi_margin_loss_stub(rows.device.type(), rows, call,
+                                                              add_parts);
+                });
 }
 
 }  // namespace
@@ -46,20 +98,7 @@ void check_target_values(const at::Tensor& target, int64_t classes) {
 at::Tensor multi_margin_loss_meta(const at::Tensor& self, const at::Tensor& target, int64_t p,
                                   double /*margin*/, const std::optional<at::Tensor>& weight,
                                   std::string_view reduction) {
-  check_floating(kOp, "self", self.scalar_type());
-  TORCH_CHECK(self.dim() <= 2, kOp, ": expected self to have at most 2 dimensions, but got shape ",
-              self.sym_sizes());
-  const c10::SymInt classes = self.dim() == 0 ? 1 : self.sym_size(-1);
-  TORCH_SYM_CHECK(classes.sym_gt(0), kOp,
-                  ": expected self to have at least one class, but got shape ", self.sym_sizes());
-  check_target(target, self);
-  if (weight && weight->defined()) {
-    check_weight(*weight, self, classes);
-  }
-  TORCH_CHECK(p == 1 || p == 2, kOp, ": expected p to be 1 or 2, but got ", p);
-  TORCH_CHECK(reduction == "none" || reduction == "sum" || reduction == "mean", kOp,
-              R"(: expected reduction to be "none", "sum" or "mean", but got ")", reduction, '"');
-  return at::empty_symint(reduction == "none" ? target.sym_sizes() : c10::SymIntArrayRef{},
+  return at::empty_symint(check_arguments(kForward, self, target, p, weight, reduction),
                           self.options());
 }
 
@@ -71,32 +110,66 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
   if (samples == 0) {
     return result.fill_(reduction == "mean" ? std::numeric_limits<double>::quiet_NaN() : 0.0);
   }
-  const at::Tensor scores = self.dim() == 0 ? self.view(1) : self;
-  if (target.is_cpu()) {
-    const auto check = target.scalar_type() == at::kLong ? check_target_values<int64_t>
-                                                         : check_target_values<int32_t>;
-    check(target, scores.size(-1));
-  }
-
-  // Losses that are yet to be summed stay in the compute type, so that the result rounds once.
-  const bool needs_sum = reduction != "none" && samples > 1;
-  const at::Tensor losses =
-      needs_sum ? at::empty(samples, self.options().dtype(at::toOpMathType(self.scalar_type())))
-                : result;
-  const at::Tensor class_weights =
-      weight && weight->defined() ? weight->contiguous() : at::Tensor();
-  for_each_rows({per_row(losses), per_element(scores), per_row(target)}, scores.dim() - 1,
-                [&](const Rows& rows) {
-                  at::native::aten_ops_multi_margin_loss_stub(rows.device.type(), rows, p, margin,
-                                                              class_weights);
-                });
-  if (needs_sum) {
-    for_each_rows({per_row(result), per_element(losses)}, 0, [&](const Rows& rows) {
-      at::native::aten_ops_row_sum_stub(rows.device.type(), rows,
-                                        reduction == "mean" ? samples : 1);
-    });
+  const at::Tensor scores = checked_scores(kForward, self, target);
+  const MarginCall call = make_call(p, margin, weight, reduction, samples);
+  if (reduction == "none" || samples == 1) {
+    run_forward(result, scores, target, call);
+  } else {
+    sum_of_parts(result, call.divisor,
+                 [&](AddParts add_parts) { run_forward({}, scores, target, call, add_parts); });
   }
   return result;
+}
+
+std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward_meta(
+    const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
+    double /*margin*/, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    std::array<bool, 2> wanted) {
+  check_shape(kBackward, {"grad", &grad},
+              check_arguments(kBackward, self, target, p, weight, reduction));
+  check_same_dtype_and_device(kBackward, {"grad", &grad}, {"self", &self});
+  TORCH_CHECK(!wanted[1] || (weight && weight->defined()), kBackward,
+              ": expected a weight, as its gradient is wanted, but got None");
+  return {wanted[0] ? at::empty_symint(self.sym_sizes(), self.options()) : at::Tensor(),
+          wanted[1] ? at::empty_symint(weight.value_or(self).sym_sizes(), self.options())
+                    : at::Tensor()};
+}
+
+std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
+    const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
+    double margin, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    std::array<bool, 2> wanted) {
+  const auto gradients =
+      multi_margin_loss_backward_meta(grad, self, target, p, margin, weight, reduction, wanted);
+  const auto& [grad_self, grad_weight] = gradients;
+  const int64_t samples = target.numel();
+  if (samples == 0) {
+    return {grad_self, wanted[1] ? grad_weight.zero_() : grad_weight};
+  }
+  const at::Tensor scores = checked_scores(kBackward, self, target);
+  const MarginCall call = make_call(p, margin, weight, reduction, samples);
+  const at::Tensor weight_terms =
+      wanted[1] ? at::empty(samples, self.options().dtype(at::toOpMathType(self.scalar_type())))
+                : at::Tensor();
+  if (wanted[0]) {
+    for_each_rows({per_element(self.dim() == 0 ? grad_self.view(1) : grad_self),
+                   per_element(scores), per_row(target), per_row(grad), per_row(weight_terms)},
+                  scores.dim() - 1, [&](const Rows& rows) {
+                    at::native::aten_ops_multi_margin_loss_backward_stub(rows.device.type(), rows,
+                                                                         call);
+                  });
+  } else if (wanted[1]) {
+    run_forward(weight_terms, scores, target, make_call(p, margin, {}, reduction, samples));
+    weight_terms.mul_(grad).div_(call.divisor);
+  }
+  if (wanted[1]) {
+    sum_of_parts(grad_weight, 1, [&](AddParts add_parts) {
+      at::native::aten_ops_class_sums_stub(self.device().type(), weight_terms,
+                                           target.to(at::kLong).contiguous(), scores.size(-1),
+                                           add_parts);
+    });
+  }
+  return gradients;
 }
 
 }  // namespace aten_ops::native

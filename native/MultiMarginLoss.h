@@ -13,4 +13,15 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
                              double margin, const std::optional<at::Tensor>& weight,
                              std::string_view reduction);
 
+// The gradients of self and weight; one that is not wanted is undefined.
+std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward_meta(
+    const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
+    double margin, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    std::array<bool, 2> wanted);
+
+std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
+    const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
+    double margin, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    std::array<bool, 2> wanted);
+
 }  // namespace aten_ops::native

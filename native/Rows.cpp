@@ -10,8 +10,9 @@ namespace aten_ops::native {
 namespace {
 
 bool is_small_and_contiguous(const RowOperand& operand) {
-  return operand.tensor->is_contiguous() &&
-         operand.tensor->nbytes() <= std::numeric_limits<int32_t>::max();
+  const at::Tensor& tensor = *operand.tensor;
+  return !tensor.defined() ||
+         (tensor.is_contiguous() && tensor.nbytes() <= std::numeric_limits<int32_t>::max());
 }
 
 // Building a TensorIterator costs more than a small kernel, and contiguous tensors are simply
@@ -30,14 +31,16 @@ Rows contiguous_rows(c10::ArrayRef<RowOperand> operands, int64_t dim) {
   }
   for (size_t i = 0; i < operands.size(); ++i) {
     const at::Tensor& tensor = *operands[i].tensor;
+    if (!tensor.defined()) {
+      continue;
+    }
     // Asking for a mutable pointer would copy a lazily cloned input.
     rows.data[i] = static_cast<char*>(i == 0 ? tensor.mutable_data_ptr()
                                              : const_cast<void*>(tensor.const_data_ptr()));
     rows.dtypes[i] = tensor.scalar_type();
     rows.steps[i] = operands[i].is_per_row ? 0 : inner.size;
-    inner.strides[i] = tensor.element_size();
-    outer.strides[i] =
-        tensor.element_size() * inner.size * (operands[i].is_per_row ? 1 : rows.length);
+    inner.strides[i] = operands[i].is_per_row && tensor.numel() == 1 ? 0 : tensor.element_size();
+    outer.strides[i] = inner.strides[i] * inner.size * (operands[i].is_per_row ? 1 : rows.length);
   }
   if (inner.size > 1) {
     rows.dims.push_back(inner);
@@ -64,7 +67,13 @@ void for_each_rows(c10::ArrayRef<RowOperand> operands, int64_t dim,
   rows.length = shape[dim];
   for (const auto& [tensor, is_per_row] : operands) {
     rows.steps[tensors.size()] = is_per_row ? 0 : tensor->stride(dim);
-    tensors.push_back(is_per_row ? tensor->view(one_per_row) : *tensor);
+    if (!is_per_row || !tensor->defined()) {
+      tensors.push_back(*tensor);
+    } else if (tensor->numel() == 1) {
+      tensors.push_back(tensor->squeeze().expand(one_per_row));
+    } else {
+      tensors.push_back(tensor->view(one_per_row));
+    }
   }
   for_each_batch(tensors, shape, dim, rows, [&] { kernel(rows); });
 }

@@ -54,12 +54,14 @@ inline RowOperand per_element(const at::Tensor& tensor) {
 }
 
 // `tensor` has the input's shape without the rows' dimension, give or take dimensions of size 1.
+// Or it has one element, which serves every row.
 inline RowOperand per_row(const at::Tensor& tensor) {
   return {&tensor, true};
 }
 
 // Describes the rows along `dim` to `kernel`, in one call unless the tensors are huge. Operand 1
-// gives the shape, and is not empty. The output is contiguous, and starts its own allocation.
+// gives the shape, and is not empty. The output is contiguous, and starts its own allocation. An
+// operand with a value per row may be undefined.
 void for_each_rows(c10::ArrayRef<RowOperand> operands, int64_t dim,
                    c10::function_ref<void(const Rows&)> kernel);
 

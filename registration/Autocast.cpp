@@ -25,13 +25,16 @@ void default_dtype_to_float32(std::span<c10::IValue> arguments) {
   }
 }
 
+// Real coefficients of a complex input stay real.
 void promote_to_wider(std::span<c10::IValue> arguments) {
-  const at::Tensor first = arguments[0].toTensor();
-  const at::Tensor second = arguments[1].toTensor();
-  if (first.is_floating_point() && second.is_floating_point()) {
-    const at::ScalarType wider = c10::promoteTypes(first.scalar_type(), second.scalar_type());
-    arguments[0] = first.to(wider);
-    arguments[1] = second.to(wider);
+  const at::Tensor input = arguments[0].toTensor();
+  const at::Tensor coefficients = arguments[1].toTensor();
+  const bool are_complex = input.is_complex() && coefficients.is_complex();
+  if (are_complex ||
+      (coefficients.is_floating_point() && (input.is_floating_point() || input.is_complex()))) {
+    const at::ScalarType wider = c10::promoteTypes(input.scalar_type(), coefficients.scalar_type());
+    arguments[0] = input.to(wider);
+    arguments[1] = coefficients.to(are_complex ? wider : c10::toRealValueType(wider));
   }
 }
 

@@ -42,7 +42,10 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<native::logsumexp, native::logsumexp_meta>(m, "logsumexp");
   bind<native::logsumexp_backward, native::logsumexp_backward_meta>(m, "_logsumexp_backward");
   bind<native::multi_margin_loss, native::multi_margin_loss_meta>(m, "multi_margin_loss");
+  bind<native::multi_margin_loss_backward, native::multi_margin_loss_backward_meta>(
+      m, "_multi_margin_loss_backward");
   bind<native::linear_combination, native::linear_combination_meta>(m, "linear_combination");
+  bind<native::inner_products, native::inner_products_meta>(m, "_inner_products");
   bind<native::log_matmul, native::log_matmul_meta>(m, "log_matmul");
   bind<native::log_matmul_direct, native::log_matmul_meta>(m, "_log_matmul_direct");
   bind<native::log_matmul_forward, native::log_matmul_forward_meta>(m, "_log_matmul_forward");

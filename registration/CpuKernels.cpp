@@ -13,8 +13,13 @@ ALSO_REGISTER_AVX512_DISPATCH(aten_ops_softmax_backward_stub, &kernels::softmax_
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_logsumexp_stub, &kernels::logsumexp)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_logsumexp_backward_stub, &kernels::logsumexp_backward)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_multi_margin_loss_backward_stub,
+                              &kernels::multi_margin_loss_backward)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_class_sums_stub, &kernels::class_sums)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_inner_products_stub, &kernels::inner_products)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_gemm_stub, nullptr)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_backward_stub, &kernels::log_matmul_backward)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)

@@ -10,8 +10,13 @@ REGISTER_CUDA_DISPATCH(aten_ops_softmax_backward_stub, &kernels::softmax_backwar
 REGISTER_CUDA_DISPATCH(aten_ops_logsumexp_stub, &kernels::logsumexp)
 REGISTER_CUDA_DISPATCH(aten_ops_logsumexp_backward_stub, &kernels::logsumexp_backward)
 REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_stub, &kernels::multi_margin_loss)
+REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_backward_stub,
+                       &kernels::multi_margin_loss_backward)
+REGISTER_CUDA_DISPATCH(aten_ops_class_sums_stub, &kernels::class_sums)
 REGISTER_CUDA_DISPATCH(aten_ops_row_sum_stub, &kernels::row_sum)
 REGISTER_CUDA_DISPATCH(aten_ops_linear_combination_stub, &kernels::linear_combination)
+REGISTER_CUDA_DISPATCH(aten_ops_inner_products_stub, &kernels::inner_products)
+REGISTER_CUDA_DISPATCH(aten_ops_gemm_stub, &kernels::gemm)
 REGISTER_CUDA_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
 REGISTER_CUDA_DISPATCH(aten_ops_log_matmul_backward_stub, &kernels::log_matmul_backward)
 REGISTER_CUDA_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)

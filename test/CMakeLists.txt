@@ -12,23 +12,26 @@ endif()
 
 add_executable(aten_ops_test
   HugeTensorTest.cpp
+  LinearCombinationGradientTest.cpp
   LinearCombinationTest.cpp
   LogMatmulGradientTest.cpp
   LogMatmulPropertyTest.cpp
   LogMatmulTest.cpp
   LogSumExpTest.cpp
   MaxMatmulTest.cpp
+  MultiMarginLossGradientTest.cpp
   MultiMarginLossTest.cpp
   RowsTest.cpp
   SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
   cpu/ThreadsTest.cpp
-  cuda/LinearCombinationPlanTest.cpp
+  cuda/CombinationPlanTest.cpp
   cuda/ProductPlanTest.cpp
   cuda/RowPlanTest.cpp
   support/AllOperators.cpp
   support/Bounds.cpp
   support/BoundsTest.cpp
+  support/Derivatives.cpp
   support/Inputs.cpp
   support/Main.cpp
   support/OpTest.cpp
@@ -55,6 +58,13 @@ foreach(capability IN LISTS ATEN_OPS_CPU_CAPABILITIES)
   add_suite(cpu_${capability} "*/cpu_*" ATEN_CPU_CAPABILITY=${capability})
 endforeach()
 add_suite(cuda "*/cuda_*")
+
+if(ATEN_OPS_BUILD_EXAMPLES)
+  # Each checks its own outcome.
+  foreach(example sinkhorn svm)
+    add_test(NAME example_${example} COMMAND example_${example})
+  endforeach()
+endif()
 
 foreach(route installed subdirectory)
   add_test(NAME consumer_${route} COMMAND "${CMAKE_COMMAND}" -DROUTE=${route}

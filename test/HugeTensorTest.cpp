@@ -63,6 +63,45 @@ TEST_P(HugeTensor, RowLongerThan2To31Elements) {
   EXPECT_FALSE((y.detach().max() + dx.max()).isnan().item<bool>());
 }
 
+TEST_P(HugeTensor, MarginLossOfMoreThan2To31Elements) {
+  if (!has_gigabytes(32)) {
+    return;
+  }
+  for (const Shape& shape : {Shape{220000000, 10}, Shape{1, (int64_t{1} << 31) + 77}}) {
+    const int64_t samples = shape[0];
+    const int64_t last = shape[1] - 1;
+    // Only the first and the last score but one are past the hinge, by 1 and by 3.
+    const at::Tensor x = full(shape, -2);
+    x.select(1, last).fill_(0);
+    x[0][0] = 0;
+    x[-1][-2] = 2;
+    x.requires_grad_();
+    const at::Tensor loss = multi_margin_loss(x, indices({last}).expand(samples), 1, 1, {}, "sum");
+    const double share = 1.0 / static_cast<double>(shape[1]);
+    EXPECT_TRUE(holds(loss.detach(), {4 * share}));
+    const at::Tensor dx = torch::autograd::grad({loss}, {x})[0];
+    EXPECT_TRUE(holds(dx[0][0], {share}));
+    EXPECT_TRUE(holds(dx[-1].slice(0, -3), {0, share, samples == 1 ? -2 * share : -share}));
+    EXPECT_TRUE(holds(dx.max(), {share}));
+  }
+}
+
+TEST_P(HugeTensor, CombinationOfSlicesLongerThan2To31Elements) {
+  if (!has_gigabytes(48)) {
+    return;
+  }
+  for (const int64_t length : {(int64_t{1} << 31) + 64, (int64_t{1} << 31) + 77}) {
+    const at::Tensor x = full({2, length}, 0);
+    x.select(1, 0).copy_(vector({1, 2}));
+    x.select(1, -1).copy_(vector({3, 5}));
+    const at::Tensor coefficients = vector({2, 1}).view({1, 2}).requires_grad_();
+    const at::Tensor y = linear_combination(x, coefficients);
+    EXPECT_TRUE(holds(y.detach().index_select(1, indices({0, 1, length - 1})), {4, 0, 11}));
+    EXPECT_TRUE(holds(y.detach().max(), {11}));
+    EXPECT_TRUE(holds(torch::autograd::grad({y}, {coefficients}, {y.detach()})[0], {37, 63}));
+  }
+}
+
 // More than 2^31 outputs, from each strategy, and a sum of more than 2^31 terms.
 TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
   if (!has_gigabytes(64)) {

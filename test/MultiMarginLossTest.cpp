@@ -1,6 +1,5 @@
-#include <ATen/ops/randint.h>
-
 #include "aten_ops/multi_margin_loss.h"
+#include "native/MultiMarginLoss.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"
@@ -10,13 +9,6 @@ namespace {
 
 class MultiMarginLoss : public OpTest {
  protected:
-  static at::Tensor random_targets(int64_t samples, int64_t classes) {
-    at::Tensor target = at::randint(classes, {samples}, options().dtype(at::kLong));
-    target[0] = 0;
-    target[-1] = classes - 1;
-    return target;
-  }
-
   void check(const at::Tensor& x, const at::Tensor& target, int64_t p, double margin,
              const at::Tensor& weight, const char* reduction) {
     SCOPED_TRACE(c10::str(describe(x), ", p ", p, ", ", reduction));
@@ -40,6 +32,7 @@ TEST_P(MultiMarginLoss, IsRightForEachNumberOfClasses) {
     const at::Tensor target = random_targets(samples, classes);
     for (const at::Tensor& x : layouts_of(random({samples, classes}))) {
       check(x, target, 1, 1.0, {}, "none");
+      check(x, target, 2, 1.0, {}, "mean");
     }
   }
   expect_all_row_strategies_ran();
@@ -70,11 +63,16 @@ TEST_P(MultiMarginLoss, TakesOffsetsBeyond32Bits) {
   const at::Tensor x = random({20, 30});
   const at::Tensor target = random_targets(20, 30);
   check(spread_far(x, 0), target, 1, 1.0, {}, "none");
+  check(spread_far(x, 0), target, 1, 1.0, {}, "mean");
+  check(spread_far(x, 0), target, 1, 1.0, {}, "sum");
   check(spread_far(x, 1), target, 1, 1.0, {}, "sum");
 }
 
 TEST_P(MultiMarginLoss, KeepsItsBoundOnLargeProblems) {
-  check(random({1, 1 << 22}), indices({(1 << 22) - 5}), 1, 1.0, {}, "mean");
+  check(random({1, 1 << 24}), indices({(1 << 24) - 5}), 1, 1.0, {}, "mean");
+  // Equal terms all round the same way.
+  check(full({2, 1 << 20}, 0), indices({0, 7}), 1, 0.1, {}, "sum");
+  check(full({1 << 20, 2}, 0), random_targets(1 << 20, 2), 1, 0.1, {}, "mean");
   check(random({300000, 3}), random_targets(300000, 3), 2, 1.0, {}, "mean");
 }
 
@@ -136,19 +134,32 @@ TEST_P(MultiMarginLoss, RefusesBadArguments) {
 
 INSTANTIATE_OP_TESTS(MultiMarginLoss);
 
-using MultiMarginLossDeathTest = OpTest;
-
-TEST_P(MultiMarginLossDeathTest, TargetOutOfRangeIsNamed) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  for (const int64_t bad : {int64_t{-1}, int64_t{3}, int64_t{1} << 32}) {
-    const auto call = [&] { multi_margin_loss(random({2, 3}), indices({0, bad})).cpu(); };
+class MultiMarginLossDeathTest : public OpTest {
+ protected:
+  static void expect_refused(const std::function<void()>& call, int64_t target) {
     if (is_cuda()) {
       // A device assert ends the process's use of the GPU, so a child takes it.
       EXPECT_DEATH(std::_Exit(throws(call, {"device-side assert"}) ? 1 : 0),
                    "target is out of range");
     } else {
-      EXPECT_TRUE(throws(call, {"target", "[0, 3)", c10::str("got ", bad), "sample 1"}));
+      EXPECT_TRUE(throws(call, {"target", "[0, 3)", c10::str("got ", target), "sample 1"}));
     }
+  }
+};
+
+TEST_P(MultiMarginLossDeathTest, TargetOutOfRangeIsNamed) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  for (const int64_t bad : {int64_t{-1}, int64_t{3}, int64_t{1} << 32}) {
+    const at::Tensor x = random({2, 3});
+    const at::Tensor target = indices({0, bad});
+    expect_refused([&] { multi_margin_loss(x, target).cpu(); }, bad);
+    expect_refused(
+        [&] {
+          std::get<0>(native::multi_margin_loss_backward(full({}, 1), x, target, 1, 1, {}, "sum",
+                                                         {true, false}))
+              .cpu();
+        },
+        bad);
   }
 }
 

@@ -1,10 +1,9 @@
 #include <ATen/OpMathType.h>
-#include <ATen/ops/_make_dual.h>
-#include <torch/csrc/autograd/autograd.h>
 
 #include "aten_ops/softmax.h"
 #include "native/LogSumExp.h"
 #include "native/Softmax.h"
+#include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"
@@ -12,18 +11,8 @@
 namespace aten_ops::test {
 namespace {
 
-using Function = std::function<at::Tensor(const at::Tensor&)>;
 using Plain = native::Softmax<false>;
 using Log = native::Softmax<true>;
-
-at::Tensor leaf(const at::Tensor& values) {
-  return values.detach().requires_grad_();
-}
-
-at::Tensor gradient(const at::Tensor& y, const at::Tensor& x, const at::Tensor& grad,
-                    bool create_graph = false) {
-  return torch::autograd::grad({y}, {x}, {grad}, /*retain_graph=*/true, create_graph)[0];
-}
 
 class SoftmaxGradient : public OpTest {
  protected:
@@ -140,42 +129,14 @@ TEST_P(SoftmaxGradient, BackwardOperatorsRefuseBadArguments) {
 
 INSTANTIATE_OP_TESTS(SoftmaxGradient);
 
-class SoftmaxHigherOrders : public OpTest {
- protected:
-  static std::vector<Function> family() {
-    return {[](const at::Tensor& x) { return softmax(x, 1); },
-            [](const at::Tensor& x) { return log_softmax(x, std::nullopt); },
-            [](const at::Tensor& x) { return logsumexp(x, {0, 2}); }};
-  }
+using SoftmaxHigherOrders = OpTest;
 
-  static at::Tensor central_difference(const Function& f, const at::Tensor& x,
-                                       const at::Tensor& v) {
-    constexpr double kStep = 1e-5;
-    return (f(x + kStep * v) - f(x - kStep * v)) / (2 * kStep);
-  }
-};
-
-TEST_P(SoftmaxHigherOrders, ForwardModeMatchesFiniteDifferences) {
-  const at::Tensor x = random({2, 3, 4});
-  const at::Tensor v = random({2, 3, 4});
-  for (const Function& f : family()) {
-    const auto level = static_cast<int64_t>(torch::autograd::forward_ad::enter_dual_level());
-    const at::Tensor tangent = f(at::_make_dual(x, v, level))._fw_grad(level);
-    torch::autograd::forward_ad::exit_dual_level(level);
-    EXPECT_TRUE(tangent.allclose(central_difference(f, x, v), 1e-7, 1e-8));
-  }
-}
-
-TEST_P(SoftmaxHigherOrders, DoubleBackwardMatchesFiniteDifferences) {
-  const at::Tensor x = leaf(random({2, 3, 4}));
-  const at::Tensor v = random({2, 3, 4});
-  for (const Function& f : family()) {
-    const at::Tensor g = random(f(x).sizes());
-    const Function first = [&](const at::Tensor& point) {
-      return gradient(f(point), point, g, /*create_graph=*/true);
-    };
-    EXPECT_TRUE(gradient(first(x), x, v).allclose(central_difference(first, x, v), 1e-7, 1e-8));
-  }
+TEST_P(SoftmaxHigherOrders, MatchFiniteDifferences) {
+  const at::Tensor point = random({2, 3, 4});
+  expect_right_higher_orders([](const at::Tensor& x) { return softmax(x, 1); }, point);
+  expect_right_higher_orders([](const at::Tensor& x) { return log_softmax(x, std::nullopt); },
+                             point);
+  expect_right_higher_orders([](const at::Tensor& x) { return logsumexp(x, {0, 2}); }, point);
 }
 
 INSTANTIATE_OP_TESTS(SoftmaxHigherOrders, {at::kCPU, at::kCUDA}, {at::kDouble});

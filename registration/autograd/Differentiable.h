@@ -252,6 +252,11 @@ auto call(const Arguments&... arguments) {
   return op.call(arguments...);
 }
 
+// A saved tensor, as an optional argument.
+inline std::optional<at::Tensor> if_defined(const at::Tensor& tensor) {
+  return tensor.defined() ? std::optional(tensor) : std::nullopt;
+}
+
 // Composed formulas compute in this type, so that 16-bit results round once.
 inline at::Tensor widen(const at::Tensor& tensor) {
   return tensor.to(at::toOpMathType(tensor.scalar_type()));

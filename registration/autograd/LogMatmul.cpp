@@ -154,10 +154,8 @@ Tensor Weights::marginal(const Factors& factors, int64_t kept) const {
                                                      std::array{kept == kA, kept == kB});
     return kept == kA ? of_a : of_b;
   }
-  const auto optional = [&](int operand) {
-    return factors[operand].defined() ? Optional(factors[operand]) : std::nullopt;
-  };
-  return call<MarginalFormulas>(a, b, optional(kOut), optional(kA), optional(kB), kept);
+  return call<MarginalFormulas>(a, b, if_defined(factors[kOut]), if_defined(factors[kA]),
+                                if_defined(factors[kB]), kept);
 }
 
 struct ForwardFormulas {

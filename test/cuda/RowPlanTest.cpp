@@ -23,7 +23,8 @@ RowProblem floats(int64_t rows, int64_t length, RowLayout layout = RowLayout::De
           .rows_in_line = rows,
           .inputs = 1,
           .input_bytes = 4,
-          .output_bytes = 4};
+          .output_bytes = 4,
+          .writes_late = true};
 }
 
 TEST(RowPlan, StrategyFollowsTheRowLength) {
@@ -34,6 +35,12 @@ TEST(RowPlan, StrategyFollowsTheRowLength) {
   EXPECT_EQ(plan_rows(floats(1, 1 << 24), kH100).strategy, Split);
   EXPECT_EQ(plan_rows(floats(1 << 20, 21, RowLayout::Crosswise), kH100).strategy, Columns);
   EXPECT_EQ(plan_rows(floats(64, 65536, RowLayout::Crosswise), kH100).strategy, SplitColumns);
+}
+
+TEST(RowPlan, RowThatIsReadOnceAnywayNeedsNoCluster) {
+  RowProblem problem = floats(4096, 65536);
+  problem.writes_late = false;
+  EXPECT_EQ(plan_rows(problem, kH100).strategy, Split);
 }
 
 TEST(RowPlan, FewRowsSpreadOverMoreBlocks) {
@@ -71,9 +78,10 @@ std::vector<RowProblem> problems_of_length(int64_t length) {
        {RowLayout::Dense, RowLayout::Adjacent, RowLayout::Lengthwise, RowLayout::Crosswise}) {
     for (const int64_t rows : {1, 3, 100000}) {
       for (const int bytes : {2, 4, 8}) {
-        problems.push_back({rows, length, layout, rows, 1, bytes, bytes});
-        problems.push_back({rows, length, layout, rows, 1, bytes, 0});
-        problems.push_back({rows, length, layout, rows, 2, bytes, bytes});
+        problems.push_back({rows, length, layout, rows, 1, bytes, bytes, true});
+        problems.push_back({rows, length, layout, rows, 1, bytes, bytes, false});
+        problems.push_back({rows, length, layout, rows, 1, bytes, 0, false});
+        problems.push_back({rows, length, layout, rows, 2, bytes, bytes, true});
       }
     }
   }

@@ -30,6 +30,43 @@ def products(name, split):
     }
 
 
+def margin_losses(p, reduction, is_weighted):
+    """Stock has no second derivative, and none for the weight, so its side is the definition."""
+
+    def arguments(x):
+        target = torch.tensor([2, 0, 2], device=x.device)
+        return x.view(4, 3)[:3], target, p, 0.7, x.view(4, 3)[3] if is_weighted else None, reduction
+
+    def definition(x):
+        scores, target, _, margin, weight, _ = arguments(x)
+        is_target = torch.nn.functional.one_hot(target, 3)
+        hinges = (margin - (scores * is_target).sum(1, keepdim=True) + scores).relu() ** p
+        losses = (hinges * (1 - is_target)).mean(1) * (weight[target] if is_weighted else 1)
+        return losses if reduction == "none" else getattr(losses, reduction)()
+
+    name = f"multi_margin_loss, p {p}, {reduction}, weighted {is_weighted}"
+    return {name: (lambda x: ops.multi_margin_loss(*arguments(x)), definition)}
+
+
+def combinations(name, split):
+    def finish(y):
+        return torch.view_as_real(y) if y.is_complex() else y
+
+    def definition(x, c):
+        return (c.unsqueeze(-1) * x.flatten(1)).sum(1).view(-1, *x.shape[1:])
+
+    return {
+        f"linear_combination of {name}": (
+            lambda x: finish(ops.linear_combination(*split(x))),
+            lambda x: finish(definition(*split(x))),
+        )
+    }
+
+
+def as_complex(x):
+    return torch.complex(x[..., 0], x[..., 1])
+
+
 # Ours, and the same in stock operators.
 FUNCTIONS = {
     "softmax": (lambda x: ops.softmax(x, 1), lambda x: x.softmax(1)),
@@ -38,6 +75,14 @@ FUNCTIONS = {
     "logsumexp": (lambda x: ops.logsumexp(x, 1, True), lambda x: x.logsumexp(1, True)),
     "logsumexp of two": (lambda x: ops.logsumexp(x, [2, 0]), lambda x: x.logsumexp([2, 0])),
     "logsumexp of all": (lambda x: ops.logsumexp(x, None), lambda x: x.logsumexp([0, 1, 2])),
+    **margin_losses(1, "mean", is_weighted=False),
+    **margin_losses(1, "none", is_weighted=True),
+    **margin_losses(2, "none", is_weighted=False),
+    **margin_losses(2, "sum", is_weighted=True),
+    **margin_losses(2, "mean", is_weighted=True),
+    **combinations("reals", lambda x: (x, x[1].cos())),
+    **combinations("complex numbers", lambda x: (as_complex(x), as_complex(x.cos()).T)),
+    **combinations("complex by real", lambda x: (as_complex(x), x[1].cos())),
     **products("matrices", lambda x: (x, x.mT.flip(0) * 2)),
     **products("shared operands", lambda x: (x.unsqueeze(1), x.mT * 2)),
     **products("a constant", lambda x: (x, torch.eye(2, dtype=x.dtype, device=x.device))),
@@ -76,10 +121,16 @@ class OnCpu(unittest.TestCase):
 
     def test_backward_traces_with_symbolic_sizes(self):
         x = self.x.detach().bfloat16().requires_grad_()
+        scores, weight = (v.detach().clone().requires_grad_() for v in (self.x[0], self.x[1, 0]))
+        target = torch.tensor([0, 1, 1], device=self.device)
         for op, arguments in [
             (ops.softmax, (x, 1, torch.float32)),
             (ops.log_softmax, (self.x, None)),
             (ops.logsumexp, (self.x, [0, 2])),
+            (ops.multi_margin_loss, (scores, target)),
+            (ops.multi_margin_loss, (scores, target, 2, 0.5, weight, "none")),
+            (ops.linear_combination, (self.x, scores)),
+            (ops.linear_combination, (as_complex(self.x).detach().requires_grad_(), scores)),
             (ops.log_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
             (ops.log_matmul, (x, x[0, 0].detach())),
             (ops.max_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
@@ -174,6 +225,8 @@ class OnCpu(unittest.TestCase):
     def test_autocast_widens_and_the_gradient_comes_back_narrow(self):
         x = self.x.detach().bfloat16().requires_grad_()
         for name, (ours, stock) in FUNCTIONS.items():
+            if "linear_combination" in name:
+                continue  # it keeps its dtype
             if "matmul" in name and "constant" not in name:
                 continue  # both operands come from x, so its gradient rounds more than once
             with torch.autocast(self.device, dtype=torch.bfloat16):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import torch
 
-from benchmarks import cases, measure, products, report, results, workloads
+from benchmarks import cases, combination, margin, measure, products, report, results, workloads
 from benchmarks.results import Result
 
 measure.load_libraries(Path(os.environ["ATEN_OPS_LIBRARY"]))
@@ -40,8 +40,11 @@ class Measuring(unittest.TestCase):
             workloads.softmax_backward(4, 9),
             workloads.log_softmax_backward(4, 9, dtype=torch.bfloat16),
             workloads.host_time("softmax"),
-            workloads.multi_margin_loss(4, 9),
-            workloads.linear_combination(2, 3, 9),
+            margin.multi_margin_loss(4, 9),
+            margin.multi_margin_loss_backward(4, 9),
+            combination.linear_combination(2, 3, 9),
+            combination.linear_combination(2, 3, 9, torch.complex64),
+            combination.coefficients_gradient(2, 3, 9),
             products.log_matmul(2, 3, 4, 5),
             products.log_matmul(2, 3, 4, 5, "sharp"),
             products.log_matmul(2, 40, 40, 40, "banded"),

@@ -59,12 +59,11 @@ class Library(unittest.TestCase):
             result = ops.linear_combination(torch.ones(2).bfloat16(), torch.full((1, 2), 1.001))
         self.assertAlmostEqual(result.item(), 2.002, places=6)
 
-    def test_missing_gradient_is_an_error(self):
-        for op, (first, *rest) in samples():
-            if op not in (ops.multi_margin_loss, ops.linear_combination):
-                continue
-            with self.subTest(op=op), self.assertRaisesRegex(RuntimeError, "not implemented"):
-                op(first.clone().requires_grad_(), *rest).sum().backward()
+    def test_autocast_keeps_real_coefficients_of_complex_input_real(self):
+        x = torch.tensor([1j, torch.inf])
+        with torch.autocast("cpu"):
+            result = ops.linear_combination(x.unsqueeze(0), torch.full((1, 1), 2.0).bfloat16())
+        self.assertEqual(result.tolist(), [[2j, torch.inf]])
 
     def test_only_the_public_api_is_exported(self):
         command = ["nm", "--dynamic", "--defined-only", "--demangle", LIBRARY]

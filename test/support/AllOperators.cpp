@@ -6,9 +6,11 @@
 #include <algorithm>
 
 #include "aten_ops/aten_ops.h"
+#include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
 #include "native/LogSumExp.h"
 #include "native/MaxMatmul.h"
+#include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
 
 namespace aten_ops::test {
@@ -25,7 +27,12 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
                                   native::Softmax<false>::backward(x, y, 1, x.scalar_type()),
                                   native::logsumexp_backward(total, x, 1),
                                   multi_margin_loss(x, target),
-                                  linear_combination(x, square)};
+                                  linear_combination(x, square),
+                                  linear_combination(x.t(), x),
+                                  native::inner_products(x, y)};
+  const auto [of_scores, of_weight] = native::multi_margin_loss_backward(
+      x.select(1, 0), x, target.remainder(2), 2, 1.0, x[0], "none", {true, true});
+  results.insert(results.end(), {of_scores, of_weight});
 
   // Small, thin and large products.
   const at::Tensor scores = x.flatten().narrow(0, 0, 300 * 300).view({300, 300});

@@ -1,6 +1,7 @@
 #include "test/support/Bounds.h"
 
 #include <ATen/ops/tensor.h>
+#include <ATen/ops/view_as_real.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <cmath>
@@ -13,6 +14,11 @@ testing::AssertionResult matches(const at::Tensor& actual, const Expected& expec
     return testing::AssertionFailure()
            << "expected a contiguous " << expected.values.sizes() << ", but got " << actual.sizes()
            << " with strides " << actual.strides();
+  }
+  if (actual.is_complex()) {
+    return matches(
+        at::view_as_real(actual),
+        {at::view_as_real(expected.values.to(at::kComplexDouble)), expected.bounds.unsqueeze(-1)});
   }
   // Rounding is monotonic: one rounding of a value within the bounds lies between these two.
   const at::ScalarType dtype = actual.scalar_type();
@@ -41,7 +47,9 @@ testing::AssertionResult matches(const at::Tensor& actual, const Expected& expec
 }
 
 testing::AssertionResult holds(const at::Tensor& actual, at::ArrayRef<double> values) {
-  const at::Tensor exact = at::tensor(values, at::kDouble).to(actual.scalar_type()).to(at::kDouble);
+  const at::Tensor exact = at::tensor(values, at::kDouble)
+                               .to(c10::toRealValueType(actual.scalar_type()))
+                               .to(at::kDouble);
   return matches(actual.reshape(-1), {exact, at::zeros_like(exact)});
 }
 

@@ -6,7 +6,8 @@
 
 namespace aten_ops::test {
 
-// A reference result, and each element's error bound in float32. Both are float64, on the CPU.
+// A reference result, and each element's error bound in float32. Both are on the CPU, in float64
+// or, for the values, complex128. Then the bound holds for each of the two parts.
 struct Expected {
   at::Tensor values;
   at::Tensor bounds;

@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/randint.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 #include <c10/core/CachingDeviceAllocator.h>
@@ -60,7 +61,8 @@ bool OpTest::has_gigabytes(size_t gigabytes) {
 }
 
 at::Tensor OpTest::random(at::IntArrayRef shape, double deviation) {
-  return (at::randn(shape, options().dtype(at::kDouble)) * deviation).to(dtype());
+  const at::ScalarType widest = c10::isComplexType(dtype()) ? at::kComplexDouble : at::kDouble;
+  return (at::randn(shape, options().dtype(widest)) * deviation).to(dtype());
 }
 
 at::Tensor OpTest::full(at::IntArrayRef shape, double value) {
@@ -73,6 +75,13 @@ at::Tensor OpTest::vector(at::ArrayRef<double> values) {
 
 at::Tensor OpTest::indices(at::IntArrayRef values) {
   return at::tensor(values, at::kLong).to(GetParam().device);
+}
+
+at::Tensor OpTest::random_targets(int64_t samples, int64_t classes) {
+  at::Tensor target = at::randint(classes, {samples}, options().dtype(at::kLong));
+  target[0] = 0;
+  target[-1] = classes - 1;
+  return target;
 }
 
 void OpTest::under_each_row_plan(const std::function<void()>& body) {

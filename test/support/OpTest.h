@@ -30,6 +30,10 @@ std::vector<Config> configs(const std::vector<at::DeviceType>& devices = {at::kC
                             const std::vector<at::ScalarType>& dtypes = {at::kFloat, at::kDouble,
                                                                          at::kHalf, at::kBFloat16});
 
+inline std::vector<at::ScalarType> inexact_dtypes() {
+  return {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kComplexFloat, at::kComplexDouble};
+}
+
 #define INSTANTIATE_OP_TESTS(Suite, ...)                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(configs(__VA_ARGS__)), \
                            testing::PrintToStringParamName())
@@ -53,6 +57,8 @@ class OpTest : public testing::TestWithParam<Config> {
   static at::Tensor full(at::IntArrayRef shape, double value);
   static at::Tensor vector(at::ArrayRef<double> values);
   static at::Tensor indices(at::IntArrayRef values);
+  // The first is class 0, and the last is the last class.
+  static at::Tensor random_targets(int64_t samples, int64_t classes);
 
   // Runs `body` under the plan that a row operator picks, and on CUDA also with each strategy
   // forced wherever it applies.

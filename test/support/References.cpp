@@ -3,8 +3,13 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/ones.h>
+#include <ATen/ops/real.h>
+#include <ATen/ops/view_as_complex.h>
+#include <ATen/ops/view_as_real.h>
+#include <ATen/ops/zeros.h>
 
 #include <cmath>
+#include <map>
 #include <span>
 
 namespace aten_ops::test::reference {
@@ -172,6 +177,55 @@ int64_t round_and_choose(std::vector<Real>& terms, at::ScalarType dtype) {
   return (nan != terms.end() ? nan : std::ranges::max_element(terms)) - terms.begin();
 }
 
+// max(0, margin - x[y] + x[j]) for each j, and 0 for y. NaN stays NaN.
+std::vector<Real> hinges_of(std::span<const double> x, int64_t y, double margin) {
+  std::vector<Real> hinges;
+  for (const Real score : x) {
+    const Real excess = score - x[y] + margin;
+    hinges.push_back(excess <= 0 ? 0 : excess);
+  }
+  hinges[y] = 0;
+  return hinges;
+}
+
+Real sum_of_powers(std::vector<Real> terms, int64_t p) {
+  for (Real& term : terms) {
+    term = p == 1 ? term : term * term;
+  }
+  return sum_of(terms);
+}
+
+// A product of real or complex matrices, as complex numbers, with each sum of absolute terms in
+// place of its bound.
+Expected product(const at::Tensor& left, const at::Tensor& right) {
+  const at::Tensor a = left.detach().cpu().to(at::kComplexDouble).resolve_conj();
+  const at::Tensor b = right.detach().cpu().to(at::kComplexDouble).resolve_conj();
+  const Table rows(at::view_as_real(a).flatten(1));
+  const Table columns(at::view_as_real(b.t()).flatten(1));
+  const Table out = Table::of_shape({a.size(0), b.size(1), 2});
+  std::vector<Real> real(a.size(1));
+  std::vector<Real> imaginary(a.size(1));
+  for (int64_t entry = 0; entry < out.rows(); ++entry) {
+    const std::span<double> x = rows[entry / columns.rows()];
+    const std::span<double> y = columns[entry % columns.rows()];
+    for (size_t k = 0; k < real.size(); ++k) {
+      real[k] = Real{x[2 * k]} * y[2 * k] - Real{x[2 * k + 1]} * y[2 * k + 1];
+      imaginary[k] = Real{x[2 * k]} * y[2 * k + 1] + Real{x[2 * k + 1]} * y[2 * k];
+    }
+    out[entry][0] = static_cast<double>(sum_of(real));
+    out[entry][1] = static_cast<double>(sum_of(imaginary));
+  }
+  return {at::view_as_complex(out.tensor()), a.abs().mm(b.abs())};
+}
+
+// Such a product as `slices` slices like those of `model`, and real if that is.
+Expected shaped_like(const Expected& matrix, const at::Tensor& model, int64_t slices) {
+  std::vector<int64_t> shape = model.sizes().vec();
+  shape[0] = slices;
+  const at::Tensor values = model.is_complex() ? matrix.values : at::real(matrix.values);
+  return {values.reshape(shape), matrix.bounds.reshape(shape)};
+}
+
 }  // namespace
 
 Expected softmax(const at::Tensor& self, int64_t dim) {
@@ -229,14 +283,7 @@ Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int
   std::vector<Real> losses;
   for (int64_t i = 0; i < x.rows(); ++i) {
     const auto y = static_cast<int64_t>(targets[0][i]);
-    std::vector<Real> hinges;
-    for (int64_t j = 0; j < classes; ++j) {
-      const Real excess = Real{x[i][j]} - x[i][y] + margin;
-      if (j != y && !(excess <= 0)) {
-        hinges.push_back(p == 1 ? excess : excess * excess);
-      }
-    }
-    losses.push_back(weights[0][y] * sum_of(hinges) / classes);
+    losses.push_back(weights[0][y] * sum_of_powers(hinges_of(x[i], y, margin), p) / classes);
   }
   if (reduction != "none") {
     losses = {sum_of(losses) / (reduction == "mean" ? x.rows() : 1)};
@@ -247,24 +294,56 @@ Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int
   return {values, 1e-6 + 1e-5 * values.abs()};
 }
 
+std::array<Expected, 2> multi_margin_loss_backward(const at::Tensor& grad, const at::Tensor& self,
+                                                   const at::Tensor& target, int64_t p,
+                                                   double margin, const at::Tensor& weight,
+                                                   std::string_view reduction) {
+  const int64_t classes = self.size(1);
+  const Table x(self);
+  const Table targets(target);
+  const Table weights(weight.defined() ? weight : at::ones(classes));
+  const Table g(grad.expand(self.size(0)));
+  const Table of_scores = Table::of_shape(self.sizes());
+  std::map<int64_t, std::vector<Real>> weight_terms;
+  for (int64_t i = 0; i < x.rows(); ++i) {
+    const auto y = static_cast<int64_t>(targets[0][i]);
+    const Real scale = Real{g[0][i]} / classes / (reduction == "mean" ? x.rows() : 1);
+    std::vector<Real> slopes = hinges_of(x[i], y, margin);
+    weight_terms[y].push_back(scale * sum_of_powers(slopes, p));
+    for (Real& slope : slopes) {
+      slope = p == 2 ? 2 * slope : slope > 0 ? 1 : slope;
+    }
+    slopes[y] = -sum_of(slopes);
+    std::ranges::transform(slopes, of_scores[i].begin(),
+                           [&](Real slope) { return slope * scale * weights[0][y]; });
+  }
+  const Table of_weight(at::zeros(classes));
+  const Table magnitudes(at::zeros(classes));
+  for (auto& [y, terms] : weight_terms) {
+    of_weight[0][y] = static_cast<double>(sum_of(terms));
+    std::ranges::transform(terms, terms.begin(), [](Real term) { return std::abs(term); });
+    magnitudes[0][y] = static_cast<double>(sum_of(terms));
+  }
+  return {gradient(of_scores.tensor(), of_scores.tensor().abs()),
+          gradient(of_weight.tensor(), magnitudes.tensor())};
+}
+
 Expected linear_combination(const at::Tensor& input, const at::Tensor& coefficients) {
   const int64_t n = input.size(0);
-  const Table x(input.reshape({n, -1}));
-  const Table c(coefficients);
-  const Table out = Table::of_shape({c.rows(), input.numel() / n});
-  for (int64_t i = 0; i < c.rows(); ++i) {
-    for (size_t k = 0; k < out[i].size(); ++k) {
-      Real sum = 0;
-      for (int64_t j = 0; j < n; ++j) {
-        sum += Real{c[i][j]} * x[j][k];
-      }
-      out[i][k] = static_cast<double>(sum);
-    }
-  }
-  std::vector<int64_t> shape = input.sizes().vec();
-  shape[0] = c.rows();
+  const Expected sums = product(coefficients, input.reshape({n, -1}));
   const double relative = 1e-6 * std::max(1.0, static_cast<double>(n) / 16);
-  return {out.tensor().view(shape), relative * c.tensor().abs().mm(x.tensor().abs()).view(shape)};
+  return shaped_like({sums.values, std::min(relative, 1e-4) * sums.bounds}, input,
+                     coefficients.size(0));
+}
+
+std::array<Expected, 2> linear_combination_backward(const at::Tensor& grad, const at::Tensor& input,
+                                                    const at::Tensor& coefficients) {
+  const at::Tensor g = grad.reshape({grad.size(0), -1});
+  const Expected of_input = product(coefficients.mH(), g);
+  const Expected of_coefficients = product(g, input.reshape({input.size(0), -1}).mH());
+  return {shaped_like(gradient(of_input.values, of_input.bounds), input, input.size(0)),
+          shaped_like(gradient(of_coefficients.values, of_coefficients.bounds), coefficients,
+                      coefficients.size(0))};
 }
 
 Expected log_matmul(const at::Tensor& a, const at::Tensor& b) {

@@ -17,8 +17,16 @@ Expected logsumexp_backward(const at::Tensor& grad, const at::Tensor& self, int6
 // `self` is (N, C), and `weight` may be undefined.
 Expected multi_margin_loss(const at::Tensor& self, const at::Tensor& target, int64_t p,
                            double margin, const at::Tensor& weight, std::string_view reduction);
+// The gradients of self and weight.
+std::array<Expected, 2> multi_margin_loss_backward(const at::Tensor& grad, const at::Tensor& self,
+                                                   const at::Tensor& target, int64_t p,
+                                                   double margin, const at::Tensor& weight,
+                                                   std::string_view reduction);
 
+// For finite real or complex values.
 Expected linear_combination(const at::Tensor& input, const at::Tensor& coefficients);
+std::array<Expected, 2> linear_combination_backward(const at::Tensor& grad, const at::Tensor& input,
+                                                    const at::Tensor& coefficients);
 
 // `a` and `b` have at least two dimensions.
 Expected log_matmul(const at::Tensor& a, const at::Tensor& b);

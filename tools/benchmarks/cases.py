@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from benchmarks.combination import coefficients_gradient, linear_combination
+from benchmarks.margin import multi_margin_loss, multi_margin_loss_backward
 from benchmarks.products import log_matmul, log_matmul_with_backward, max_matmul
 from benchmarks.results import MICROSECOND, Target
-from benchmarks.trial import Workload, bf16, f32
+from benchmarks.trial import Workload, bf16, c64, f32
 from benchmarks.workloads import (
     host_time,
-    linear_combination,
     log_softmax,
     log_softmax_backward,
     logsumexp,
-    multi_margin_loss,
     row_length_sweep,
     softmax,
     softmax_backward,
@@ -77,7 +77,22 @@ CASES: dict[str, list[Case]] = {
         (logsumexp(4096, 65536), within(1.08, "sum")),
         (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 32768), within(1.05, "sum")),
+        (multi_margin_loss(65536, 1000), within(1.15, "sum")),
+        (multi_margin_loss(2**20, 10), within(1.25, "sum")),
+        (multi_margin_loss(8, 2**20), within(1.15, "sum")),
+        (multi_margin_loss(256, 1000), within(1, "stock")),
+        (multi_margin_loss_backward(4096, 32768), within(1.10, "copy")),
+        (multi_margin_loss_backward(65536, 1000), within(1.10, "copy")),
+        (multi_margin_loss_backward(2**20, 10), within(1.35, "copy")),
+        (multi_margin_loss_backward(8, 2**20), within(1.35, "copy")),
+        (multi_margin_loss_backward(256, 1000), within(1, "stock")),
         (linear_combination(5, 5, 2**24), within(1.08, "copy")),
+        (linear_combination(1, 8, 2**24), within(1.05, "copy")),
+        (linear_combination(16, 16, 2**22), within(1.15, "copy")),
+        (linear_combination(5, 5, 2**24, bf16), within(1.10, "copy")),
+        (linear_combination(5, 5, 2**24 + 1, bf16), within(1.10, "copy")),
+        (linear_combination(5, 5, 2**22, c64), within(1.10, "copy")),
+        (coefficients_gradient(5, 5, 2**24), within(1.10, "sum")),
         (log_matmul(8, 1024, 1024, 1024), within(0.9, "bmm"), faster(3, "compiled")),
         (log_matmul(1, 4096, 4096, 4096), within(0.6, "bmm")),
         (log_matmul(32, 256, 256, 256), within(1.8, "bmm")),
@@ -104,6 +119,9 @@ CASES: dict[str, list[Case]] = {
         (logsumexp(1024, 1024), faster(2, "stock")),
         (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 1000), faster(10, "stock")),
+        (multi_margin_loss(2**18, 10), faster(3, "stock")),
+        (multi_margin_loss_backward(4096, 1000), faster(8, "stock")),
+        (multi_margin_loss_backward(2**18, 10), faster(3, "stock")),
         (linear_combination(5, 5, 2**20), faster(6, "stock")),
         (log_matmul(1, 512, 512, 512), within(1.5, "bmm"), faster(8, "stock")),
         (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),

@@ -10,8 +10,8 @@ from torch import Tensor
 from benchmarks.timing import Call
 
 ops = torch.ops.aten_ops
-f32, bf16 = torch.float32, torch.bfloat16
-DTYPE_NAMES = {f32: "f32", bf16: "bf16"}
+f32, bf16, c64 = torch.float32, torch.bfloat16, torch.complex64
+DTYPE_NAMES = {f32: "f32", bf16: "bf16", c64: "complex64"}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""For each row operator: its inputs, its limit, its peers, and how to check its result."""
+"""The workloads of softmax, log_softmax and logsumexp."""
 
 import math
 from dataclasses import replace
@@ -94,33 +94,3 @@ def row_length_sweep(name: str, dtype: torch.dtype) -> list[Workload]:
         )
         for n in sorted({n for n in near if 2 <= n <= 2**18})
     ]
-
-
-def multi_margin_loss(samples: int, classes: int) -> Workload:
-    def prepare(device: str) -> Trial:
-        x = random((samples, classes), f32, device)
-        target = torch.randint(classes, (samples,), device=device)
-        stock = torch.nn.functional.multi_margin_loss
-
-        def check(result: Tensor) -> None:
-            expected = stock(x.double(), target)
-            expect(result, expected, 1e-6 + 1e-5 * expected)
-
-        return Trial((x, target), ops.multi_margin_loss, stock, ("sum", x.sum), check)
-
-    return Workload("multi_margin_loss", label((samples, classes), f32), prepare)
-
-
-def linear_combination(m: int, n: int, elements: int) -> Workload:
-    def prepare(device: str) -> Trial:
-        x, c = random((n, elements), f32, device), random((m, n), f32, device)
-
-        def check(result: Tensor) -> None:
-            expect(result, c.double() @ x.double(), 1e-6 * (c.abs() @ x.abs()))
-
-        limit = copy(device, (m + n) * x[0].nbytes)
-        return Trial(
-            (x, c), ops.linear_combination, torch._compute_linear_combination, limit, check
-        )
-
-    return Workload("linear_combination", f"{m}×{n} over {label((elements,), f32)}", prepare)

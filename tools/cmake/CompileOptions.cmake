@@ -31,6 +31,15 @@ endif()
 if(ATEN_OPS_WITH_CUDA)
   target_compile_options(aten_ops_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
-  target_link_libraries(aten_ops_options INTERFACE CUDA::cudart
+  target_link_libraries(aten_ops_options INTERFACE CUDA::toolkit
     "${ATEN_OPS_TORCH_ROOT}/lib/libtorch_cuda.so" "${ATEN_OPS_TORCH_ROOT}/lib/libc10_cuda.so")
+  # A process loads one copy of each, and it should be the one that libtorch came with.
+  cmake_path(SET nvidia NORMALIZE "${ATEN_OPS_TORCH_ROOT}/../nvidia")
+  foreach(name cudart cublas)
+    set(file "lib${name}.so.${ATEN_OPS_TORCH_CUDA}")
+    file(GLOB copies "${ATEN_OPS_TORCH_ROOT}/lib/${file}" "${nvidia}/*/lib/${file}")
+    list(APPEND copies CUDA::${name})
+    list(GET copies 0 library)
+    target_link_libraries(aten_ops_options INTERFACE "${library}")
+  endforeach()
 endif()

@@ -75,7 +75,7 @@ set(summary "aten_ops: libtorch ${ATEN_OPS_TORCH_VERSION} in ${ATEN_OPS_TORCH_RO
 if(NOT obstacle)
   set(ATEN_OPS_WITH_CUDA ON)
   set(CMAKE_CUDA_ARCHITECTURES "${architectures}")
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # CompileOptions.cmake links it
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
   set(CMAKE_CUDA_STANDARD 20)

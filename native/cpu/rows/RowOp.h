@@ -11,6 +11,10 @@
 //   void write(slice, state, lanes)  if it has a result per element, or else
 //   void store(state, lanes)
 //
+// An operator that sets kWritesLate to false writes the row within reduce, so that a split row is
+// read once. Besides store, it has mend(state, lanes), to correct what the parts of such a row
+// wrote.
+//
 // A slice is a part of one row, or of one row per lane, and `lanes` tells which rows. Either way,
 // a reduction leaves in each lane the result for that lane's row. With j an element's index in the
 // part, and x... its value in each input:
@@ -25,6 +29,7 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 template <typename Input, typename Output, int Inputs = 1>
 struct RowOp {
   static constexpr bool kWritesRow = !std::is_void_v<Output>;
+  static constexpr bool kWritesLate = kWritesRow;
   using input_t = Input;
   using output_t = std::conditional_t<kWritesRow, Output, Input>;
   using opmath_t = at::opmath_type<Input>;

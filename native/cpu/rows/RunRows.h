@@ -12,6 +12,7 @@ template <typename Op, Direction Way>
 class TileRunner {
   using State = typename Op::State;
   using Loaded = Panel<Op, Way>;
+  static constexpr bool kWritesEarly = Op::kWritesRow && !Op::kWritesLate;
 
  public:
   TileRunner(const Op& op, const Rows& rows, const TilePlan& plan)
@@ -49,7 +50,7 @@ class TileRunner {
       auto slice = panel.slice(i);
       const auto lanes = Loaded::lanes(tile, i);
       const State state = op_.reduce(slice, lanes);
-      if constexpr (Op::kWritesRow) {
+      if constexpr (Op::kWritesLate) {
         op_.write(slice, state, lanes);
       } else {
         op_.store(state, lanes);
@@ -80,14 +81,20 @@ class TileRunner {
         auto slice = panel.slice(i);
         states[part * slices + i] = op_.reduce(slice, Loaded::lanes(tile, i));
       }
+      if constexpr (kWritesEarly) {
+        panel.write_back();
+      }
     });
     for (int64_t i = 0; i < slices; ++i) {
       states[i] = Op::merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices});
-      if constexpr (!Op::kWritesRow) {
+      if constexpr (kWritesEarly) {
+        op_.mend(states[i], Loaded::lanes(tile, i));
+      }
+      if constexpr (!Op::kWritesLate) {
         op_.store(states[i], Loaded::lanes(tile, i));
       }
     }
-    if constexpr (Op::kWritesRow) {
+    if constexpr (Op::kWritesLate) {
       for_each_part(tile, [&](int64_t /*part*/, const Loaded& panel) {
         for (int64_t i = 0; i < slices; ++i) {
           op_.write(panel.slice(i), states[i], Loaded::lanes(tile, i));

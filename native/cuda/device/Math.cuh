@@ -54,6 +54,17 @@ struct Max {
   }
 };
 
+// The greater of the two, or NaN if `value` is.
+__device__ __forceinline__ float at_least(float value, float lowest) {
+  float result = 0;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(value), "f"(lowest));
+  return result;
+}
+
+__device__ __forceinline__ double at_least(double value, double lowest) {
+  return value <= lowest ? lowest : value;
+}
+
 struct Plus {
   template <typename T>
   __device__ T operator()(T a, T b) const {

@@ -14,7 +14,11 @@
 namespace aten_ops::native::cuda {
 
 template <typename T>
-using Opmath = std::conditional_t<sizeof(T) == 2, float, T>;
+inline constexpr bool kIsNarrowFloat =
+    std::is_same_v<T, c10::Half> || std::is_same_v<T, c10::BFloat16>;
+
+template <typename T>
+using Opmath = std::conditional_t<kIsNarrowFloat<T>, float, T>;
 
 template <typename To, typename From>
 __device__ To reinterpret_bits(const From& from) {
@@ -68,7 +72,7 @@ __device__ auto fold_tree(const Term& term, const Combine& combine) {
 // `Width` adjacent elements, moved by one load or store, and read and written as opmath values.
 template <typename T, int Width>
 struct alignas(sizeof(T) * Width) Pack {
-  static constexpr bool kIs16Bit = sizeof(T) == 2;
+  static constexpr bool kIs16Bit = kIsNarrowFloat<T>;
   static constexpr int kWords = kIs16Bit ? (Width + 1) / 2 : Width;
   using Word = std::conditional_t<kIs16Bit, std::conditional_t<Width == 1, uint16_t, uint32_t>, T>;
 
@@ -99,7 +103,7 @@ struct alignas(sizeof(T) * Width) Pack {
         pack.words[i] =
             static_cast<Word>(Pair<T>::narrow(value(2 * i), Width == 1 ? 0.0F : value(2 * i + 1)));
       } else {
-        pack.words[i] = value(i);
+        pack.words[i] = static_cast<Word>(value(i));
       }
     }
     return pack;

@@ -26,6 +26,13 @@ struct WarpTeam {
   __device__ T reduce(T value, const Combine& combine) const {
     return reduce_lanes(value, combine, 1, size);
   }
+
+  // With a reduce() after it, orders the members' accesses to memory. Shuffles alone do not.
+  __device__ void fence() const {
+    if (size > 1) {
+      __syncwarp();
+    }
+  }
 };
 
 // Threads `stride` apart, `size` of them; both are powers of two. A team that leaves its warp
@@ -61,6 +68,8 @@ class BlockTeam {
     return reduce_lanes(value, combine, stride_, stride_ * helpers);
   }
 
+  __device__ void fence() const { __syncwarp(); }
+
  private:
   // Two buffers in turn let one barrier serve each reduction.
   template <typename T>
@@ -76,6 +85,24 @@ class BlockTeam {
   int stride_;
   int turn_ = 0;
 };
+
+// Stores the sum of `value` over a block of whole warps. A kernel calls this at most once.
+template <typename T>
+__device__ void store_block_sum(T value, T* target) {
+  __shared__ T sums[kMaxThreads / kWarpSize];
+  value = reduce_lanes(value, Plus{}, 1, kWarpSize);
+  if (threadIdx.x % kWarpSize == 0) {
+    sums[threadIdx.x / kWarpSize] = value;
+  }
+  __syncthreads();
+  if (threadIdx.x < kWarpSize) {
+    const bool has_warp = threadIdx.x * kWarpSize < blockDim.x;
+    value = reduce_lanes(has_warp ? sums[threadIdx.x] : T(0), Plus{}, 1, kWarpSize);
+    if (threadIdx.x == 0) {
+      *target = value;
+    }
+  }
+}
 
 using RowTeam = BlockTeam<1>;
 using ColumnTeam = BlockTeam<kMaxThreads>;

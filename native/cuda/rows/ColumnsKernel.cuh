@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   grid.await_input();
   slice.load(Cursor<Op>::at(row, slice.origin, grid.steps), grid.steps, lane, lanes,
              count_below(grid.part_length(index, part), lane, lanes));
-  ColumnTeam team(lanes, grid.rows_per_block);
+  ColumnTeam team(grid.totals.team_size(lanes), grid.rows_per_block);
   run_phase(op, grid, slice, team, row, index, part, lane == 0,
             [](const typename Op::State& state) { return state; });
 }
@@ -41,12 +41,14 @@ __device__ void process_short_columns(const Op& op, const RowGrid<Op>& grid) {
                    static_cast<int>(grid.length));
   }
   const WarpTeam alone{1};
+  Finisher<Op> finisher(op, grid.totals);
 #pragma unroll
   for (int i = 0; i < kShortRowsPerThread; ++i) {
     if (first_index + i * kColumnThreads < grid.rows) {
-      finish_row(op, slices[i], op.reduce(slices[i], alone, rows[i]), rows[i], true);
+      finisher.finish(slices[i], op.reduce(slices[i], alone, rows[i]), rows[i], true);
     }
   }
+  finisher.close();
 }
 
 // Columns, for rows so short that a thread needs several to have enough loads in flight.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "native/IntMath.h"
+#include "native/SumOfParts.h"
 #include "native/cuda/Workspace.h"
 #include "native/cuda/rows/ColumnsKernel.cuh"
 #include "native/cuda/rows/PackedKernel.cuh"
@@ -34,17 +35,19 @@ RowProblem describe_rows(const Rows& rows) {
           .rows_in_line = rows.dims[0].size,
           .inputs = Op::kInputs,
           .input_bytes = kInputBytes,
-          .output_bytes = kOutputBytes};
+          .output_bytes = kOutputBytes,
+          .writes_late = Op::kWritesLate};
 }
 
 template <typename Op>
-void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan) {
-  PackedGrid grid{.rows = static_cast<int>(rows.count()),
-                  .length = static_cast<int>(rows.length),
-                  .threads_per_row = plan.threads_per_row,
-                  .rows_per_block = plan.rows_per_block,
-                  .data = rows.data,
-                  .strides = {}};
+void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan, const Totals<Op>& totals) {
+  PackedGrid<Op> grid{.rows = static_cast<int>(rows.count()),
+                      .length = static_cast<int>(rows.length),
+                      .threads_per_row = plan.threads_per_row,
+                      .rows_per_block = plan.rows_per_block,
+                      .data = rows.data,
+                      .strides = {},
+                      .totals = totals};
   std::ranges::copy(rows.dims[0].strides, grid.strides.begin());
   const auto kernel = rows.length % Op::kWidth == 0 ? packed_rows_kernel<Op, Op::kWidth>
                                                     : packed_rows_kernel<Op, 1>;
@@ -56,7 +59,8 @@ void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan) {
          op, grid);
 }
 
-// Reduces the parts into a workspace, merges them, and reads the rows again to write them.
+// Reduces the parts into a workspace, merges them, and reads the rows again if their
+// results need that.
 template <typename Op, typename Kernel>
 void launch_split(const Op& op, Kernel kernel, c10::Device device, const LaunchShape& shape,
                   RowGrid<Op> grid) {
@@ -77,7 +81,7 @@ void launch_split(const Op& op, Kernel kernel, c10::Device device, const LaunchS
           .overlaps_previous = true},
          op, grid, lanes);
 
-  if constexpr (Op::kWritesRow) {
+  if constexpr (Op::kWritesLate) {
     grid.phase = Phase::Write;
     launch(kernel, device, shape, op, grid);
   }
@@ -91,18 +95,21 @@ auto kernel_for(const RowPlan& plan) {
   return plan.rows_per_block > plan.threads ? short_columns_kernel<Op> : columns_kernel<Op>;
 }
 
-// Runs a row operator (see RowOp.cuh) on `rows`. `name` appears in the plan log.
+// Runs a row operator (see RowOp.cuh) on `rows`. `name` appears in the plan log. With `add_parts`,
+// the rows' terms go into a sum, a part for each block.
 template <typename Op>
-void launch_rows(const char* name, const Rows& rows, const Op& op) {
+void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_parts = {}) {
   const c10::cuda::CUDAGuard guard(rows.device);
   const RowProblem problem = describe_rows<Op>(rows);
   const RowPlan plan = choose_row_plan(name, problem, device_limits(rows.device));
+  const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
+  const Totals<Op> totals{static_cast<typename Op::opmath_t*>(
+      add_parts ? add_parts(row_blocks * plan.blocks_per_row) : nullptr)};
   if (plan.strategy == RowStrategy::Packed) {
-    launch_packed(op, rows, plan);
+    launch_packed(op, rows, plan, totals);
     return;
   }
-  const bool is_cluster = plan.strategy == RowStrategy::Cluster;
-  const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
+  const bool is_cluster = plan.strategy == RowStrategy::Cluster && !add_parts;
   const LaunchShape shape{.blocks = row_blocks * plan.blocks_per_row,
                           .threads = plan.threads,
                           .shared_bytes = plan.shared_bytes,
@@ -120,8 +127,9 @@ void launch_rows(const char* name, const Rows& rows, const Op& op) {
                          .row_blocks = static_cast<uint32_t>(row_blocks),
                          .part_states = nullptr,
                          .row_states = nullptr,
+                         .totals = totals,
                          .locator = BatchLocator<Op::kOperands>(rows)};
-  if (is_cluster || plan.blocks_per_row == 1) {
+  if (is_cluster || plan.blocks_per_row == 1 || add_parts) {
     launch(kernel_for<Op>(plan), rows.device, shape, op, grid);
   } else {
     launch_split(op, kernel_for<Op>(plan), rows.device, shape, grid);

@@ -6,6 +6,7 @@
 
 namespace aten_ops::native::cuda {
 
+template <typename Op>
 struct PackedGrid {
   int rows;
   int length;
@@ -13,6 +14,7 @@ struct PackedGrid {
   int rows_per_block;
   PerOperand<char*> data;
   PerOperand<uint32_t> strides;  // from row to row, in bytes
+  Totals<Op> totals;
 
   __device__ Row row(int index) const {
     Row result;
@@ -21,6 +23,22 @@ struct PackedGrid {
       result.data[i] = data[i] + index * strides[i];
     }
     return result;
+  }
+
+  // A team reads a row's own values only when its turn comes, and would wait for each.
+  __device__ void prefetch_values(int first_row, int count) const {
+    constexpr int kRowsPerSector = 4;
+    if constexpr (Op::kOperands > 1 + Op::kInputs) {
+      for (int index = static_cast<int>(threadIdx.x) * kRowsPerSector; index < count;
+           index += kPackedThreads * kRowsPerSector) {
+#pragma unroll
+        for (int i = 1 + Op::kInputs; i < Op::kOperands; ++i) {
+          if (strides[i] != 0) {
+            asm volatile("prefetch.global.L1 [%0];" ::"l"(row(first_row + index).data[i]));
+          }
+        }
+      }
+    }
   }
 };
 
@@ -96,7 +114,7 @@ class PackedTile {
 
 // Teams take the tile's rows in turn, each into registers.
 template <int Width, int Capacity, typename Op>
-__device__ void process_tile(const Op& op, const PackedGrid& grid, const Cursor<Op>& tile,
+__device__ void process_tile(const Op& op, const PackedGrid<Op>& grid, const Cursor<Op>& tile,
                              int first_row, int rows, const WarpTeam team) {
   const int lane = static_cast<int>(threadIdx.x) & (team.size - 1);
   const int team_shift = __ffs(team.size) - 1;
@@ -108,23 +126,30 @@ __device__ void process_tile(const Op& op, const PackedGrid& grid, const Cursor<
   const int count =
       Width > 1 ? count_below(grid.length, first, spacing) : ::min(grid.length - first, run);
 
+  const WarpTeam reducers{grid.totals.team_size(team.size)};
+  Finisher<Op> finisher(op, grid.totals);
   for (int turn = 0; turn < rows; turn += kPackedThreads >> team_shift) {
     const int index = turn + (static_cast<int>(threadIdx.x) >> team_shift);
-    const Row row = grid.row(first_row + ::min(index, rows - 1));
+    const Cursor<Op> start = tile.advanced(index * grid.length);
+    const Row row = start.in_place_of(grid.row(first_row + ::min(index, rows - 1)));
     RegisterSlice<Op, Width, Capacity> slice;
-    slice.load(tile.advanced(index * grid.length), {1, 1, 1, 1}, first, spacing,
-               index < rows ? count : 0);
-    finish_row(op, slice, op.reduce(slice, team, row), row, lane == 0 && index < rows);
+    slice.load(start, unit_steps(), first, spacing, index < rows ? count : 0);
+    finisher.finish(slice, op.reduce(slice, reducers, row), row, lane == 0 && index < rows);
   }
+  finisher.close();
 }
 
 // Packed: 1 to 32 threads a row. `Width` is that of a pack if packs divide the row, else 1.
 template <typename Op, int Width>
 __global__ void __launch_bounds__(kPackedThreads)
-    packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid grid) {
+    packed_rows_kernel(const Op op, const __grid_constant__ PackedGrid<Op> grid) {
   const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
   const int rows = ::min(grid.rows_per_block, grid.rows - first_row);
   wait_for_previous_kernel();
+  if (grid.totals.are_wanted()) {
+    let_next_kernel_start();
+  }
+  grid.prefetch_values(first_row, rows);
   const PackedTile<Op> tile(Cursor<Op>::at(grid.row(first_row), 0, {}), rows * grid.length,
                             grid.rows_per_block * grid.length);
 

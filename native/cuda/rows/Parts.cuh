@@ -38,7 +38,7 @@ template <typename Op>
 using PartsOf = Parts<typename Op::State, typename Op::opmath_t>;
 
 enum class Phase : uint8_t {
-  Whole,    // a block holds whole rows
+  Whole,    // a block holds whole rows, or parts that it adds to a total
   Cluster,  // a cluster does
   Reduce,   // first launch of a split: leave each part's State in the workspace
   Write,    // last launch of a split: write from each row's merged State
@@ -60,6 +60,7 @@ struct RowGrid {
   Divider row_blocks;
   typename Op::State* part_states;  // [row][part]
   typename Op::State* row_states;
+  Totals<Op> totals;
   BatchLocator<Op::kOperands> locator;
 
   // Comes before any access to memory. Only the last launch of a split may read its input early,
@@ -68,7 +69,7 @@ struct RowGrid {
     if (phase != Phase::Write) {
       wait_for_previous_kernel();
     }
-    if (phase == Phase::Reduce) {
+    if (phase == Phase::Reduce || totals.are_wanted()) {
       let_next_kernel_start();
     }
   }
@@ -101,14 +102,16 @@ __device__ void run_phase(const Op& op, const RowGrid<Op>& grid, const Slice& sl
                           const Widen& widen) {
   const bool is_leader = is_first_lane && index < grid.rows;
   typename Op::State state;
-  if (Op::kWritesRow && grid.phase == Phase::Write) {
+  if (Op::kWritesLate && grid.phase == Phase::Write) {
     wait_for_previous_kernel();
     state = grid.row_states[::min(index, grid.rows - 1)];
   } else {
     state = widen(op.reduce(slice, team, row));
   }
   if (grid.phase != Phase::Reduce) {
-    finish_row(op, slice, state, row, is_leader && part == 0);
+    Finisher<Op> finisher(op, grid.totals);
+    finisher.finish(slice, state, row, is_leader && part == 0);
+    finisher.close();
   } else if (is_leader) {
     grid.states_of(index)[part] = state;
   }
@@ -125,7 +128,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   RowTeam team(lanes, 1);
   const auto state = Op::merge(PartsOf<Op>{grid.states_of(index), count, lane, lanes}, team);
   if (lane == 0 && index < grid.rows) {
-    if constexpr (Op::kWritesRow) {
+    if constexpr (Op::kWritesLate) {
       grid.row_states[index] = state;
     } else {
       op.store(state, grid.row(index));

@@ -14,6 +14,10 @@
 //   static State merge(parts, team)    of the States of a row's parts
 //   void write(slice, state, row)      if it has a result per element, or else
 //   void store(state, row)             which one thread calls
+//   term(state, row)                   optional: what any share of a row adds to a total
+//
+// An operator that sets kWritesLate to false writes the row within reduce, so that a split row is
+// read once. What it writes before team.fence() and team.reduce(), store() may replace.
 //
 // A slice is the elements of a row that one thread holds. With j an element's index in the block's
 // part of the row, and x... its value in each input:
@@ -28,6 +32,7 @@ namespace aten_ops::native::cuda {
 template <typename Input, typename Output, int Inputs = 1, int PerRowInputs = 0>
 struct RowOp {
   static constexpr bool kWritesRow = !std::is_void_v<Output>;
+  static constexpr bool kWritesLate = kWritesRow;
   using input_t = Input;
   using output_t = std::conditional_t<kWritesRow, Output, Input>;
   using opmath_t = Opmath<Input>;
@@ -46,6 +51,10 @@ struct MergeBySum {
     return team.reduce(parts.sum([](T part) { return part; }), Plus{});
   }
 };
+
+__device__ inline PerOperand<int64_t> unit_steps() {
+  return {1, 1, 1, 1, 1};
+}
 
 // The same position in the output and in each input.
 template <typename Op>
@@ -74,7 +83,19 @@ struct Cursor {
     return cursor;
   }
 
-  __device__ Cursor advanced(int64_t distance) const { return advanced(distance, {1, 1, 1, 1}); }
+  __device__ Cursor advanced(int64_t distance) const { return advanced(distance, unit_steps()); }
+
+  // `row`, with its elements here.
+  __device__ Row in_place_of(Row row) const {
+    if constexpr (Op::kWritesRow) {
+      row.data[0] = reinterpret_cast<char*>(output);
+    }
+#pragma unroll
+    for (int i = 0; i < Op::kInputs; ++i) {
+      row.data[1 + i] = reinterpret_cast<char*>(const_cast<typename Op::input_t*>(inputs[i]));
+    }
+    return row;
+  }
 };
 
 // `Width` adjacent elements of each input.
@@ -119,14 +140,52 @@ struct Chunk {
   }
 };
 
-template <typename Op, typename Slice>
-__device__ void finish_row(const Op& op, const Slice& slice, const typename Op::State& state,
-                           const Row& row, [[maybe_unused]] bool is_leader) {
-  if constexpr (Op::kWritesRow) {
-    op.write(slice, state, row);
-  } else if (is_leader) {
-    op.store(state, row);
+template <typename Op>
+concept HasTotal = requires { &Op::term; };
+
+// Where a launch that makes a total leaves each block's sum. It then stores nothing else, and has
+// no use for teams: each thread adds the terms of its own slices.
+template <typename Op>
+struct Totals {
+  typename Op::opmath_t* sums;
+
+  __device__ bool are_wanted() const { return HasTotal<Op> && sums != nullptr; }
+  __device__ int team_size(int threads_per_row) const { return are_wanted() ? 1 : threads_per_row; }
+};
+
+// What a thread does with the States of its rows.
+template <typename Op>
+class Finisher {
+ public:
+  __device__ Finisher(const Op& op, const Totals<Op>& totals) : op_(op), totals_(totals) {}
+
+  template <typename Slice>
+  __device__ void finish(const Slice& slice, const typename Op::State& state, const Row& row,
+                         [[maybe_unused]] bool is_leader) {
+    if constexpr (HasTotal<Op>) {
+      if (totals_.are_wanted()) {
+        total_ += op_.term(state, row);
+        return;
+      }
+    }
+    if constexpr (Op::kWritesLate) {
+      op_.write(slice, state, row);
+    } else if (is_leader) {
+      op_.store(state, row);
+    }
   }
-}
+
+  // All threads of the block call this last.
+  __device__ void close() const {
+    if (totals_.are_wanted()) {
+      store_block_sum(total_, totals_.sums + blockIdx.x);
+    }
+  }
+
+ private:
+  const Op& op_;
+  Totals<Op> totals_;
+  typename Op::opmath_t total_ = 0;
+};
 
 }  // namespace aten_ops::native::cuda

@@ -69,10 +69,13 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem) {
                  .shared_bytes = narrow(staged_bytes(problem, tile) + tile * output_bytes)};
 }
 
-int64_t team_size(RowStrategy strategy, int64_t packs) {
+int64_t team_size(RowStrategy strategy, int64_t packs, bool writes_late) {
   int64_t threads = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
   if (strategy == RowStrategy::SubWarp) {
     return std::min<int64_t>(threads, kWarpSize);
+  }
+  if (!writes_late && strategy == RowStrategy::Block) {
+    threads /= 2;  // so short a pass needs more rows in flight on a multiprocessor
   }
   if (strategy != RowStrategy::Split && threads > kHeldPartThreads) {
     threads = std::max(kHeldPartThreads, ceil_power_of_two(ceil_div(packs, kMaxPacksPerThread)));
@@ -85,7 +88,7 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
                                    const DeviceLimits& limits) {
   const int width = width_of(problem);
   const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
-  const int64_t threads_per_row = team_size(strategy, packs);
+  const int64_t threads_per_row = team_size(strategy, packs, problem.writes_late);
   const int64_t threads = strategy == RowStrategy::SubWarp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
   const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
@@ -172,8 +175,8 @@ bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLi
       return plan.shared_bytes <= std::max(kSplitPartBytes, spread_bytes(problem, limits, limit));
     }
     case RowStrategy::Cluster:
-      // A row that is not written is read once in any case, and a split has no barrier.
-      return problem.output_bytes > 0;
+      // Other rows are read once in any case, and a split has no barrier.
+      return problem.writes_late;
     default:
       return true;
   }

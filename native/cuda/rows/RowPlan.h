@@ -17,7 +17,7 @@ enum class RowStrategy : uint8_t {
   SubWarp,       // a warp, or a part of one, holds a row
   Block,         // a block holds a row
   Cluster,       // the blocks of a cluster hold a row
-  Split,         // many blocks share a row, and read it twice if they write it
+  Split,         // many blocks share a row, and read it twice if they write it late
   Columns,       // any strides: adjacent threads take adjacent rows
   SplitColumns,  // the same, with many blocks along each row
 };
@@ -42,6 +42,7 @@ struct RowProblem {
   int inputs;            // that have a value per element
   int input_bytes;       // of one element
   int output_bytes;      // of one element; 0 if the result is one value a row
+  bool writes_late;      // whether writing a row needs its reduction
 };
 
 struct RowPlan {

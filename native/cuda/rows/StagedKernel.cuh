@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kMaxThreads, kStagedBlocks<Op>)
   grid.await_input();
   const StagedSlice<Op> slice(row, grid.part_start(part), grid.part_length(index, part), lane,
                               lanes);
-  RowTeam team(lanes, 1);
+  RowTeam team(grid.totals.team_size(lanes), 1);
   run_phase(op, grid, slice, team, row, index, part, lane == 0,
             [&](const typename Op::State& state) {
               if (grid.phase != Phase::Cluster) {

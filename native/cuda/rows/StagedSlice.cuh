@@ -39,6 +39,8 @@ class StagedSlice {
   // A warp's packs should not straddle cache lines. They start at one, if the team is large enough
   // to take the longer head in one turn.
   static constexpr int kLine = 8 * kWidth;
+  // An operator that starts by waiting for its row's values would then wait again for the edges.
+  static constexpr bool kHoldsEdge = !Op::kWritesLate && Op::kOperands > 1 + Op::kInputs;
   using opmath_t = typename Op::opmath_t;
   using Wide = Chunk<Op, kWidth>;
   using Slot = typename Wide::InputPack;
@@ -49,7 +51,7 @@ class StagedSlice {
   // The share of thread `lane`, of `lanes`, in `length` elements from index `start` of `row`.
   __device__ StagedSlice(const Row& row, int64_t start, int length, int lane, int lanes)
       : origin(start),
-        part_(Cursor<Op>::at(row, start, {1, 1, 1, 1})),
+        part_(Cursor<Op>::at(row, start, unit_steps())),
         span_(make_span(part_, length,
                         Op::kWritesRow ? misalignment<kLine>(part_.output)
                                        : misalignment<kLine>(part_.inputs[0]),
@@ -64,6 +66,9 @@ class StagedSlice {
                                                    lane,
                                                    lanes};
     });
+    if (kHoldsEdge && lane < span_.edges) {
+      edge_ = Chunk<Op, 1>::load(part_.advanced(span_.edge_position(lane)));
+    }
   }
 
   __device__ opmath_t max() const {
@@ -94,7 +99,7 @@ class StagedSlice {
 #pragma unroll 1
     for (int edge = lane_; edge < span_.edges; edge += lanes_) {
       const int j = span_.edge_position(edge);
-      body(j, Chunk<Op, 1>::load(part_.advanced(j)));
+      body(j, kHoldsEdge && edge == lane_ ? edge_ : Chunk<Op, 1>::load(part_.advanced(j)));
     }
     wait_for_staging();
     const Slot* slot = first_slot();
@@ -124,6 +129,7 @@ class StagedSlice {
   Span<kWidth> span_;
   int lane_;
   int lanes_;
+  Chunk<Op, 1> edge_{};
 };
 
 }  // namespace aten_ops::native::cuda

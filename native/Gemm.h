@@ -1,0 +1,12 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace aten_ops::native {
+
+// result = left right, for CUDA matrices of one floating or complex dtype, none of them empty.
+// `result` is contiguous. The others may have any strides, and may be conjugate views.
+// No global setting affects the precision, and the error does not grow beyond that of 1536 terms.
+void gemm(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right);
+
+}  // namespace aten_ops::native

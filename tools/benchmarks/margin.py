@@ -1,0 +1,54 @@
+"""The workloads of multi_margin_loss."""
+
+import torch
+from torch import Tensor
+
+from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+
+_MEAN = 1  # stock's code for the reduction
+
+
+def _inputs(samples: int, classes: int, device: str) -> tuple[Tensor, Tensor]:
+    return random((samples, classes), f32, device), torch.randint(
+        classes, (samples,), device=device
+    )
+
+
+def multi_margin_loss(samples: int, classes: int) -> Workload:
+    def prepare(device: str) -> Trial:
+        x, target = _inputs(samples, classes, device)
+        stock = torch.nn.functional.multi_margin_loss
+
+        def check(result: Tensor) -> None:
+            expected = stock(x.double(), target)
+            expect(result, expected, 1e-6 + 1e-5 * expected)
+
+        return Trial((x, target), ops.multi_margin_loss, stock, ("sum", x.sum), check)
+
+    return Workload("multi_margin_loss", label((samples, classes), f32), prepare)
+
+
+def multi_margin_loss_backward(samples: int, classes: int) -> Workload:
+    def ours(g: Tensor, x: Tensor, target: Tensor) -> Tensor:
+        gradients: tuple[Tensor, Tensor] = ops._multi_margin_loss_backward(
+            g, x, target, 1, 1.0, None, "mean", [True, False]
+        )
+        return gradients[0]
+
+    def stock(g: Tensor, x: Tensor, target: Tensor) -> Tensor:
+        gradient: Tensor = torch.ops.aten.multi_margin_loss_backward(
+            g, x, target, 1, 1, None, _MEAN
+        )
+        return gradient
+
+    def prepare(device: str) -> Trial:
+        x, target = _inputs(samples, classes, device)
+        g = random((), f32, device)
+
+        def check(result: Tensor) -> None:
+            expected = stock(g.double(), x.double(), target)
+            expect(result, expected, 1e-4 * expected.abs())
+
+        return Trial((g, x, target), ours, stock, copy(device, 2 * x.nbytes), check)
+
+    return Workload("multi_margin_loss", f"backward, {label((samples, classes), f32)}", prepare)
