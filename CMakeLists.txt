@@ -25,6 +25,9 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 include(tools/cmake/LibTorch.cmake)
+if(SKBUILD)
+  include(tools/cmake/Wheel.cmake)
+endif()
 aten_ops_find_libtorch()
 include(tools/cmake/Cuda.cmake)
 include(tools/cmake/CompileOptions.cmake)
@@ -37,6 +40,7 @@ add_library(aten_ops_objects OBJECT
   aten_ops/log_matmul.cpp
   aten_ops/max_matmul.cpp
   aten_ops/multi_margin_loss.cpp
+  aten_ops/overrides.cpp
   aten_ops/softmax.cpp
   dispatch/Stubs.cpp
   native/Batch.cpp
@@ -68,7 +72,9 @@ add_library(aten_ops_objects OBJECT
   registration/autograd/MaxMatmul.cpp
   registration/autograd/MultiMarginLoss.cpp
   registration/autograd/NotDifferentiable.cpp
-  registration/autograd/Softmax.cpp)
+  registration/autograd/Softmax.cpp
+  registration/overrides/Operators.cpp
+  registration/overrides/Switch.cpp)
 target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
 if(ATEN_OPS_WITH_CUDA)
   set_source_files_properties(aten_ops/build_info.cpp
@@ -122,6 +128,7 @@ if(ATEN_OPS_BUILD_EXAMPLES)
   add_subdirectory(tools/examples)
 endif()
 if(PROJECT_IS_TOP_LEVEL)
+  include(tools/cmake/Python.cmake)
   add_subdirectory(tools/benchmarks)
 endif()
 if(ATEN_OPS_BUILD_TESTS)

@@ -5,4 +5,5 @@
 #include "aten_ops/log_matmul.h"
 #include "aten_ops/max_matmul.h"
 #include "aten_ops/multi_margin_loss.h"
+#include "aten_ops/overrides.h"
 #include "aten_ops/softmax.h"

@@ -43,11 +43,8 @@ void check_target_values(const char* op, const at::Tensor& target, int64_t class
   }
 }
 
-// Returns the shape of the loss.
-c10::SymIntArrayRef check_arguments(const char* op, const at::Tensor& self,
-                                    const at::Tensor& target, int64_t p,
-                                    const std::optional<at::Tensor>& weight,
-                                    std::string_view reduction) {
+void check_arguments(const char* op, const at::Tensor& self, const at::Tensor& target, int64_t p,
+                     const std::optional<at::Tensor>& weight) {
   check_floating(op, "self", self.scalar_type());
   TORCH_CHECK(self.dim() <= 2, op, ": expected self to have at most 2 dimensions, but got shape ",
               self.sym_sizes());
@@ -59,9 +56,6 @@ c10::SymIntArrayRef check_arguments(const char* op, const at::Tensor& self,
     check_weight(op, *weight, self, classes);
   }
   TORCH_CHECK(p == 1 || p == 2, op, ": expected p to be 1 or 2, but got ", p);
-  TORCH_CHECK(reduction == "none" || reduction == "sum" || reduction == "mean", op,
-              R"(: expected reduction to be "none", "sum" or "mean", but got ")", reduction, '"');
-  return reduction == "none" ? target.sym_sizes() : c10::SymIntArrayRef{};
 }
 
 // The scores as rows of classes. CUDA kernels check the targets' values themselves.
@@ -76,11 +70,11 @@ at::Tensor checked_scores(const char* op, const at::Tensor& self, const at::Tens
 }
 
 MarginCall make_call(int64_t p, double margin, const std::optional<at::Tensor>& weight,
-                     std::string_view reduction, int64_t samples) {
+                     int64_t divisor) {
   return {.p = p,
           .margin = margin,
           .weight = weight && weight->defined() ? weight->contiguous() : at::Tensor(),
-          .divisor = reduction == "mean" ? samples : 1};
+          .divisor = divisor};
 }
 
 // Writes a loss for each sample or, with `add_parts`, adds them up.
@@ -98,7 +92,10 @@ void run_forward(const at::Tensor& losses, const at::Tensor& scores, const at::T
 at::Tensor multi_margin_loss_meta(const at::Tensor& self, const at::Tensor& target, int64_t p,
                                   double /*margin*/, const std::optional<at::Tensor>& weight,
                                   std::string_view reduction) {
-  return at::empty_symint(check_arguments(kForward, self, target, p, weight, reduction),
+  check_arguments(kForward, self, target, p, weight);
+  TORCH_CHECK(reduction == "none" || reduction == "sum" || reduction == "mean", kForward,
+              R"(: expected reduction to be "none", "sum" or "mean", but got ")", reduction, '"');
+  return at::empty_symint(reduction == "none" ? target.sym_sizes() : c10::SymIntArrayRef{},
                           self.options());
 }
 
@@ -111,7 +108,7 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
     return result.fill_(reduction == "mean" ? std::numeric_limits<double>::quiet_NaN() : 0.0);
   }
   const at::Tensor scores = checked_scores(kForward, self, target);
-  const MarginCall call = make_call(p, margin, weight, reduction, samples);
+  const MarginCall call = make_call(p, margin, weight, reduction == "mean" ? samples : 1);
   if (reduction == "none" || samples == 1) {
     run_forward(result, scores, target, call);
   } else {
@@ -123,10 +120,14 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
 
 std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward_meta(
     const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
-    double /*margin*/, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    double /*margin*/, const std::optional<at::Tensor>& weight, c10::SymInt divisor,
     std::array<bool, 2> wanted) {
-  check_shape(kBackward, {"grad", &grad},
-              check_arguments(kBackward, self, target, p, weight, reduction));
+  check_arguments(kBackward, self, target, p, weight);
+  if (grad.dim() > 0) {
+    check_shape(kBackward, {"grad", &grad}, target.sym_sizes());
+  }
+  TORCH_SYM_CHECK(divisor.sym_gt(0) | target.sym_numel().sym_eq(0), kBackward,
+                  ": expected divisor to be positive, but got ", divisor);
   check_same_dtype_and_device(kBackward, {"grad", &grad}, {"self", &self});
   TORCH_CHECK(!wanted[1] || (weight && weight->defined()), kBackward,
               ": expected a weight, as its gradient is wanted, but got None");
@@ -137,17 +138,17 @@ std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward_meta(
 
 std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
     const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
-    double margin, const std::optional<at::Tensor>& weight, std::string_view reduction,
+    double margin, const std::optional<at::Tensor>& weight, c10::SymInt divisor,
     std::array<bool, 2> wanted) {
   const auto gradients =
-      multi_margin_loss_backward_meta(grad, self, target, p, margin, weight, reduction, wanted);
+      multi_margin_loss_backward_meta(grad, self, target, p, margin, weight, divisor, wanted);
   const auto& [grad_self, grad_weight] = gradients;
   const int64_t samples = target.numel();
   if (samples == 0) {
     return {grad_self, wanted[1] ? grad_weight.zero_() : grad_weight};
   }
   const at::Tensor scores = checked_scores(kBackward, self, target);
-  const MarginCall call = make_call(p, margin, weight, reduction, samples);
+  const MarginCall call = make_call(p, margin, weight, divisor.expect_int());
   const at::Tensor weight_terms =
       wanted[1] ? at::empty(samples, self.options().dtype(at::toOpMathType(self.scalar_type())))
                 : at::Tensor();
@@ -159,7 +160,7 @@ std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
                                                                          call);
                   });
   } else if (wanted[1]) {
-    run_forward(weight_terms, scores, target, make_call(p, margin, {}, reduction, samples));
+    run_forward(weight_terms, scores, target, make_call(p, margin, {}, 1));
     weight_terms.mul_(grad).div_(call.divisor);
   }
   if (wanted[1]) {

@@ -20,7 +20,7 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def("_logsumexp_backward(Tensor grad, Tensor self, int[1]? dim) -> Tensor");
   m.def(
       "_multi_margin_loss_backward(Tensor grad, Tensor self, Tensor target, int p, float margin, "
-      "Tensor? weight, str reduction, bool[2] wanted) -> (Tensor, Tensor)");
+      "Tensor? weight, SymInt divisor, bool[2] wanted) -> (Tensor, Tensor)");
   m.def("_inner_products(Tensor a, Tensor b) -> Tensor");
   m.def("_log_matmul_direct(Tensor a, Tensor b) -> Tensor");
   m.def("_log_matmul_forward(Tensor a, Tensor b) -> (Tensor out, Tensor record)");

@@ -20,4 +20,14 @@ auto make_node() {
   }
 }
 
+// Named tensors exist in 2.10, and not in every later version.
+template <typename Tensor>
+bool has_names([[maybe_unused]] const Tensor& tensor) {
+  if constexpr (requires { tensor.has_names(); }) {
+    return tensor.has_names();
+  } else {
+    return false;
+  }
+}
+
 }  // namespace aten_ops

@@ -21,6 +21,7 @@ add_executable(aten_ops_test
   MaxMatmulTest.cpp
   MultiMarginLossGradientTest.cpp
   MultiMarginLossTest.cpp
+  OverridesTest.cpp
   RowsTest.cpp
   SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
@@ -61,10 +62,22 @@ add_suite(cuda "*/cuda_*")
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   # Each checks its own outcome.
-  foreach(example sinkhorn svm)
+  foreach(example overrides sinkhorn svm)
     add_test(NAME example_${example} COMMAND example_${example})
   endforeach()
 endif()
+
+# The program prints one line, so a warning fails these too.
+add_executable(unlinked Unlinked.cpp)
+target_link_libraries(unlinked PRIVATE aten_ops::libtorch aten_ops_warnings)
+function(add_preload_test name expected)
+  add_test(NAME preload_${name} COMMAND unlinked)
+  set_tests_properties(preload_${name} PROPERTIES
+    PASS_REGULAR_EXPRESSION "^0.25 ${expected}\n$" ENVIRONMENT "${ARGN}")
+endfunction()
+add_preload_test(absent "without aten_ops" ATEN_OPS_OVERRIDE=1)
+add_preload_test(off "from stock" "LD_PRELOAD=$<TARGET_FILE:aten_ops>")
+add_preload_test(on "from aten_ops" "LD_PRELOAD=$<TARGET_FILE:aten_ops>" ATEN_OPS_OVERRIDE=1)
 
 foreach(route installed subdirectory)
   add_test(NAME consumer_${route} COMMAND "${CMAKE_COMMAND}" -DROUTE=${route}
@@ -76,10 +89,17 @@ endforeach()
 if(NOT DEFINED ATEN_OPS_TORCH_PYTHON)
   find_program(ATEN_OPS_TORCH_PYTHON python3 HINTS "${ATEN_OPS_TORCH_ROOT}/../../../../bin")
 endif()
-add_test(NAME python COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
-  -s "${CMAKE_CURRENT_SOURCE_DIR}/python")
-set_tests_properties(python PROPERTIES ENVIRONMENT
-  "ATEN_OPS_LIBRARY=$<TARGET_FILE:aten_ops>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tools")
-if(NOT ATEN_OPS_TORCH_PYTHON)
-  set_tests_properties(python PROPERTIES DISABLED ON)
-endif()
+foreach(suite python install)
+  add_test(NAME ${suite} COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
+    -s "${CMAKE_CURRENT_SOURCE_DIR}/${suite}")
+  if(NOT ATEN_OPS_TORCH_PYTHON)
+    set_tests_properties(${suite} PROPERTIES DISABLED ON)
+  endif()
+endforeach()
+set_tests_properties(python PROPERTIES ENVIRONMENT_MODIFICATION
+  "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tools")
+# pip builds with this build's settings, so that ccache can serve it.
+set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"
+  "CMAKE_ARGS=-DATEN_OPS_CUDA=${ATEN_OPS_CUDA} -DATEN_OPS_WERROR=${ATEN_OPS_WERROR}")
+set_tests_properties(install PROPERTIES ENVIRONMENT "${settings}" TIMEOUT 5400
+  SKIP_REGULAR_EXPRESSION "OK \\(skipped")

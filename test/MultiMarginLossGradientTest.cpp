@@ -18,11 +18,12 @@ class MultiMarginLossGradient : public OpTest {
              const char* reduction) {
     const auto expected = reference::multi_margin_loss_backward(grad, inputs[0], target, p, margin,
                                                                 weight, reduction);
+    const int64_t divisor = std::string_view(reduction) == "mean" ? target.numel() : 1;
     for (const at::Tensor& x : inputs) {
       SCOPED_TRACE(c10::str(describe(x), ", p ", p, ", ", reduction));
       under_each_row_plan([&] {
         const auto [of_scores, of_weight] = native::multi_margin_loss_backward(
-            grad, x, target, p, margin, weight, reduction, {true, weight.defined()});
+            grad, x, target, p, margin, weight, divisor, {true, weight.defined()});
         EXPECT_TRUE(matches(of_scores, expected[0]));
         if (weight.defined()) {
           EXPECT_TRUE(matches(of_weight, expected[1]));
@@ -153,21 +154,20 @@ TEST_P(MultiMarginLossGradient, EmptyBatchGivesZeroForTheWeight) {
 }
 
 TEST_P(MultiMarginLossGradient, RefusesBadArguments) {
-  const auto refuses = [](const at::Tensor& grad, const char* reduction, bool wants_weight,
+  const auto refuses = [](const at::Tensor& grad, int64_t divisor, bool wants_weight,
                           const char* what) {
     return throws(
         [&] {
           native::multi_margin_loss_backward(grad, random({2, 3}), indices({0, 1}), 1, 1, {},
-                                             reduction, {true, wants_weight});
+                                             divisor, {true, wants_weight});
         },
         {"_multi_margin_loss_backward", what});
   };
-  EXPECT_TRUE(refuses(random({0}), "none", false, "grad to have shape [2], but got [0]"));
-  EXPECT_TRUE(refuses(random({0}), "mean", false, "grad to have shape [], but got [0]"));
-  EXPECT_TRUE(refuses(indices({1, 1}), "none", false, "got Long"));
-  EXPECT_TRUE(refuses(random({}).to(at::kMeta), "sum", false, "got meta"));
-  EXPECT_TRUE(refuses(random({}), "max", false, "\"max\""));
-  EXPECT_TRUE(refuses(random({}), "sum", true, "expected a weight"));
+  EXPECT_TRUE(refuses(random({0}), 1, false, "grad to have shape [2], but got [0]"));
+  EXPECT_TRUE(refuses(indices({1, 1}), 1, false, "got Long"));
+  EXPECT_TRUE(refuses(random({}).to(at::kMeta), 1, false, "got meta"));
+  EXPECT_TRUE(refuses(random({}), 0, false, "divisor to be positive"));
+  EXPECT_TRUE(refuses(random({}), 1, true, "expected a weight"));
 }
 
 INSTANTIATE_OP_TESTS(MultiMarginLossGradient);

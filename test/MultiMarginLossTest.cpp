@@ -155,7 +155,7 @@ TEST_P(MultiMarginLossDeathTest, TargetOutOfRangeIsNamed) {
     expect_refused([&] { multi_margin_loss(x, target).cpu(); }, bad);
     expect_refused(
         [&] {
-          std::get<0>(native::multi_margin_loss_backward(full({}, 1), x, target, 1, 1, {}, "sum",
+          std::get<0>(native::multi_margin_loss_backward(full({}, 1), x, target, 1, 1, {}, 1,
                                                          {true, false}))
               .cpu();
         },

@@ -20,6 +20,18 @@ Tensor gather(const Tensor& operand, int64_t dim, const Tensor& indices) {
   return operand.expand_symint(shape).gather(dim, indices);
 }
 
+// The sizes of a (dim -1) or b (dim -2), as the backward operator takes them.
+Sizes relative_sizes(const Sizes& sizes, int64_t dim) {
+  Sizes relative(std::max<size_t>(sizes.size(), 2), native::kAsInGrad);
+  relative.end()[dim] = sizes.size() == 1 ? sizes[0] : sizes.end()[dim];
+  for (size_t i = 0; i + 2 < sizes.size(); ++i) {
+    if (TORCH_GUARD_OR_FALSE(sizes[i].sym_eq(1))) {
+      relative[i] = 1;
+    }
+  }
+  return relative;
+}
+
 Tensor zero_where_impossible(const Tensor& tensor, const Tensor& values) {
   return tensor.masked_fill(values == -native::kInfinity<double>, 0);
 }
@@ -67,8 +79,7 @@ struct Formulas {
                             const native::Vectors& vectors) {
     const auto [grad_a, grad_b] = call<BackwardFormulas>(
         vectors.out(zero_where_impossible(widen(g), values)), vectors.out(indices),
-        a_sizes.size() == 1 ? Sizes{1, a_sizes[0]} : a_sizes,
-        b_sizes.size() == 1 ? Sizes{b_sizes[0], 1} : b_sizes,
+        relative_sizes(a_sizes, -1), relative_sizes(b_sizes, -2),
         std::array<bool, 2>{wanted[0], wanted[1]});
     return {wanted[0] ? grad_a.view_symint(a_sizes) : Tensor(),
             wanted[1] ? grad_b.view_symint(b_sizes) : Tensor()};

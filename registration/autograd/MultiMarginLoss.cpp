@@ -1,7 +1,6 @@
 #include "native/MultiMarginLoss.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/arange.h>
 
 #include "registration/autograd/Differentiable.h"
 
@@ -18,8 +17,13 @@ using Weight = std::optional<Tensor>;
 struct Options {
   int64_t p;
   double margin;
-  std::string reduction;
+  c10::SymInt divisor;
+  bool is_reduced;
 };
+
+Options options_of(const Tensor& target, int64_t p, double margin, std::string_view reduction) {
+  return {p, margin, reduction == "mean" ? target.sym_numel() : 1, reduction != "none"};
+}
 
 // Either may be undefined, which counts as zero.
 Tensor plus(const Tensor& a, const Tensor& b) {
@@ -64,8 +68,9 @@ class Derivatives {
 
   // Masks, unlike gather and scatter, have repeatable gradients.
   Tensor is_target() const {
-    return target_.reshape_symint({target_.sym_numel(), 1}) ==
-           at::arange(at::Scalar(classes()), target_.options());
+    // Not arange, which would give a plain tensor beside a DTensor.
+    const Tensor indices = target_.new_ones_symint({classes()}).cumsum(0) - 1;
+    return target_.reshape_symint({target_.sym_numel(), 1}) == indices;
   }
 
   Tensor hessian_times(const Tensor& g, const Tensor& u) const;
@@ -83,10 +88,10 @@ struct BackwardFormulas {
   using Signature = decltype(native::multi_margin_loss_backward);
 
   static auto save(const Pair& /*result*/, const Tensor& g, const Tensor& x, const Tensor& target,
-                   int64_t p, double margin, const Weight& weight, std::string_view reduction,
+                   int64_t p, double margin, const Weight& weight, c10::SymInt divisor,
                    std::array<bool, 2> /*wanted*/) {
     return std::tuple(g, x, target, weight.value_or(Tensor()),
-                      Options{p, margin, std::string(reduction)});
+                      Options{p, margin, std::move(divisor), g.dim() == 0});
   }
 
   static Gradients backward(Wanted wanted, const Gradients& grads, const Tensor& g, const Tensor& x,
@@ -103,9 +108,9 @@ struct BackwardFormulas {
 
   static Pair jvp(Tangents tangents, const Pair& /*result*/, const Tensor& g, const Tensor& x,
                   const Tensor& target, int64_t p, double margin, const Weight& weight,
-                  std::string_view reduction, std::array<bool, 2> wanted) {
+                  c10::SymInt divisor, std::array<bool, 2> wanted) {
     const Tensor w = weight.value_or(Tensor());
-    const Derivatives derivatives(x, target, w, {p, margin, std::string(reduction)});
+    const Derivatives derivatives(x, target, w, {p, margin, std::move(divisor), g.dim() == 0});
     auto [of_x, of_w] = derivatives.gradients(tangents[0], w.defined() ? widen(w) : w, wanted);
     return {
         wanted[0] ? plus(of_x, derivatives.of_scores_gradient(g, tangents[1], tangents[3])) : of_x,
@@ -121,21 +126,22 @@ struct Formulas {
   static auto save(const Tensor& /*result*/, const Tensor& x, const Tensor& target, int64_t p,
                    double margin, const Weight& weight, std::string_view reduction) {
     return std::tuple(x, target, weight.value_or(Tensor()),
-                      Options{p, margin, std::string(reduction)});
+                      options_of(target, p, margin, reduction));
   }
 
   static Gradients backward(Wanted wanted, const Tensor& g, const Tensor& x, const Tensor& target,
                             const Tensor& weight, const Options& options) {
     auto [of_x, of_weight] =
         call<BackwardFormulas>(g, x, target, options.p, options.margin, if_defined(weight),
-                               options.reduction, std::array<bool, 2>{wanted[0], wanted[2]});
+                               options.divisor, std::array<bool, 2>{wanted[0], wanted[2]});
     return {of_x, Tensor(), of_weight};
   }
 
   static Tensor jvp(Tangents tangents, const Tensor& /*result*/, const Tensor& x,
                     const Tensor& target, int64_t p, double margin, const Weight& weight,
                     std::string_view reduction) {
-    return Derivatives(x, target, weight.value_or(Tensor()), {p, margin, std::string(reduction)})
+    return Derivatives(x, target, weight.value_or(Tensor()),
+                       options_of(target, p, margin, reduction))
         .of_loss(tangents[0], tangents[2]);
   }
 };
@@ -143,21 +149,23 @@ struct Formulas {
 Pair Derivatives::gradients(const Tensor& g, const Tensor& weight,
                             std::array<bool, 2> wanted) const {
   return call<BackwardFormulas>(widen(g), x_, target_, options_.p, options_.margin,
-                                if_defined(weight), options_.reduction, wanted);
+                                if_defined(weight), options_.divisor, wanted);
 }
 
 Tensor Derivatives::of_loss(const Tensor& u, const Tensor& v) const {
   Tensor from_u;
   if (u.defined()) {
-    const bool is_reduced = options_.reduction != "none";
+    const bool is_reduced = options_.is_reduced;
     const Tensor ones =
         x_.new_ones_symint(is_reduced ? c10::SymIntArrayRef() : target_.sym_sizes());
     const Tensor terms = as_rows(std::get<0>(gradients(ones, weight_, {true, false})) * u);
     from_u = is_reduced ? terms.sum() : terms.sum(1).reshape_symint(target_.sym_sizes());
   }
-  return plus(from_u, v.defined() ? call<Formulas>(x_, target_, options_.p, options_.margin,
-                                                   Weight(widen(v)), options_.reduction)
-                                  : Tensor());
+  return plus(from_u, v.defined()
+                          ? call<Formulas>(x_, target_, options_.p, options_.margin,
+                                           Weight(widen(v) / at::Scalar(options_.divisor.max(1))),
+                                           options_.is_reduced ? "sum" : "none")
+                          : Tensor());
 }
 
 // Each class with an excess adds 2 (u[j] - u[y]) to its own entry, and takes it from the target's.
@@ -165,7 +173,7 @@ Tensor Derivatives::of_loss(const Tensor& u, const Tensor& v) const {
 Tensor Derivatives::hessian_times(const Tensor& g, const Tensor& u) const {
   const Tensor factors = as_rows(std::get<0>(
       call<BackwardFormulas>(g, x_, target_, int64_t{1}, options_.margin, if_defined(weight_),
-                             options_.reduction, std::array{true, false})));
+                             options_.divisor, std::array{true, false})));
   const Tensor mask = is_target();
   const Tensor rows = as_rows(widen(u));
   const Tensor terms =

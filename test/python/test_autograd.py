@@ -2,14 +2,12 @@
 
 import functools
 import itertools
-import os
 import unittest
 
 import torch
+from support import NeedsCuda, combination, margin_loss
 
-torch.ops.load_library(os.environ["ATEN_OPS_LIBRARY"])
 ops = torch.ops.aten_ops
-torch._C._functorch._set_vmap_fallback_warning_enabled(False)  # that it loops over the batch
 
 
 def terms(a, b):
@@ -31,34 +29,24 @@ def products(name, split):
 
 
 def margin_losses(p, reduction, is_weighted):
-    """Stock has no second derivative, and none for the weight, so its side is the definition."""
-
     def arguments(x):
         target = torch.tensor([2, 0, 2], device=x.device)
         return x.view(4, 3)[:3], target, p, 0.7, x.view(4, 3)[3] if is_weighted else None, reduction
 
-    def definition(x):
-        scores, target, _, margin, weight, _ = arguments(x)
-        is_target = torch.nn.functional.one_hot(target, 3)
-        hinges = (margin - (scores * is_target).sum(1, keepdim=True) + scores).relu() ** p
-        losses = (hinges * (1 - is_target)).mean(1) * (weight[target] if is_weighted else 1)
-        return losses if reduction == "none" else getattr(losses, reduction)()
-
     name = f"multi_margin_loss, p {p}, {reduction}, weighted {is_weighted}"
-    return {name: (lambda x: ops.multi_margin_loss(*arguments(x)), definition)}
+    return {
+        name: (lambda x: ops.multi_margin_loss(*arguments(x)), lambda x: margin_loss(*arguments(x)))
+    }
 
 
 def combinations(name, split):
     def finish(y):
         return torch.view_as_real(y) if y.is_complex() else y
 
-    def definition(x, c):
-        return (c.unsqueeze(-1) * x.flatten(1)).sum(1).view(-1, *x.shape[1:])
-
     return {
         f"linear_combination of {name}": (
             lambda x: finish(ops.linear_combination(*split(x))),
-            lambda x: finish(definition(*split(x))),
+            lambda x: finish(combination(*split(x))),
         )
     }
 
@@ -119,21 +107,13 @@ class OnCpu(unittest.TestCase):
                     ours, stock = (transform(lambda x, f=f: f(x).sin().sum())(self.x) for f in pair)
                     torch.testing.assert_close(ours, stock)
 
-    def test_backward_traces_with_symbolic_sizes(self):
+    def test_backward_traces_through_a_change_of_dtype(self):
         x = self.x.detach().bfloat16().requires_grad_()
-        scores, weight = (v.detach().clone().requires_grad_() for v in (self.x[0], self.x[1, 0]))
-        target = torch.tensor([0, 1, 1], device=self.device)
+        matrix = self.x[0].detach().clone().requires_grad_()
         for op, arguments in [
             (ops.softmax, (x, 1, torch.float32)),
-            (ops.log_softmax, (self.x, None)),
-            (ops.logsumexp, (self.x, [0, 2])),
-            (ops.multi_margin_loss, (scores, target)),
-            (ops.multi_margin_loss, (scores, target, 2, 0.5, weight, "none")),
-            (ops.linear_combination, (self.x, scores)),
-            (ops.linear_combination, (as_complex(self.x).detach().requires_grad_(), scores)),
-            (ops.log_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
+            (ops.linear_combination, (as_complex(self.x).detach().requires_grad_(), matrix)),
             (ops.log_matmul, (x, x[0, 0].detach())),
-            (ops.max_matmul, (self.x, self.x[0].detach().T.clone().requires_grad_())),
             (ops.max_matmul, (x[0, :, 0].detach(), x)),
         ]:
             with self.subTest(op=op):
@@ -237,13 +217,5 @@ class OnCpu(unittest.TestCase):
                 torch.testing.assert_close(*gradients)
 
 
-class OnCuda(OnCpu):
-    device = "cuda"
-
-    def setUp(self):
-        if os.environ.get("ATEN_OPS_REQUIRE_CUDA") != "1":
-            try:
-                ops.softmax(torch.zeros(1, device="cuda"), 0)
-            except (AssertionError, RuntimeError):
-                self.skipTest("there is no GPU, or this build has no CUDA kernels")
-        super().setUp()
+class OnCuda(NeedsCuda, OnCpu):
+    pass

@@ -1,16 +1,26 @@
 import dataclasses
-import os
 import tempfile
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
+import aten_ops
 import torch
 
-from benchmarks import cases, combination, margin, measure, products, report, results, workloads
+from benchmarks import (
+    cases,
+    combination,
+    margin,
+    measure,
+    products,
+    programs,
+    report,
+    results,
+    workloads,
+)
 from benchmarks.results import Result
 
-measure.load_libraries(Path(os.environ["ATEN_OPS_LIBRARY"]))
+measure.load_libraries(Path(aten_ops.__file__).parent / "lib" / "libaten_ops.so")
 
 
 def result(case, ours, target=None, sweep=""):
@@ -45,6 +55,9 @@ class Measuring(unittest.TestCase):
             combination.linear_combination(2, 3, 9),
             combination.linear_combination(2, 3, 9, torch.complex64),
             combination.coefficients_gradient(2, 3, 9),
+            programs.training_step(2, 4, vocabulary=50),
+            programs.sampling(2, vocabulary=50),
+            programs.pixel_cross_entropy(2, 3, 4),
             products.log_matmul(2, 3, 4, 5),
             products.log_matmul(2, 3, 4, 5, "sharp"),
             products.log_matmul(2, 40, 40, 40, "banded"),

@@ -1,13 +1,13 @@
 """libaten_ops.so as Python sees it through torch.ops."""
 
-import os
 import subprocess
 import unittest
+from pathlib import Path
 
+import aten_ops
 import torch
 
-LIBRARY = os.environ["ATEN_OPS_LIBRARY"]
-torch.ops.load_library(LIBRARY)
+LIBRARY = Path(aten_ops.__file__).parent / "lib" / "libaten_ops.so"
 ops = torch.ops.aten_ops
 
 SCHEMAS = [
@@ -22,37 +22,11 @@ SCHEMAS = [
 ]
 
 
-def samples(dtype=torch.float32):
-    torch.manual_seed(0)
-    x = torch.randn(4, 5, dtype=dtype)
-    return [
-        (ops.softmax, (x, 1)),
-        (ops.log_softmax, (x, None)),
-        (ops.logsumexp, (x, [0])),
-        (ops.multi_margin_loss, (x, torch.tensor([0, 1, 2, 3]), 2, 1.0, x[0].clone(), "none")),
-        (ops.linear_combination, (x, torch.randn(3, 4, dtype=dtype))),
-        (ops.log_matmul, (torch.randn(2, 1, 3, 4, dtype=dtype), torch.stack([x] * 6))),
-        (ops.max_matmul, (torch.randn(2, 3, 4, dtype=dtype), x)),
-    ]
-
-
 class Library(unittest.TestCase):
     def test_schemas_are_the_published_ones(self):
         for schema in SCHEMAS:
             op = getattr(ops, schema.partition("(")[0])
             self.assertEqual(str(op.default._schema), f"aten_ops::{schema}")
-
-    def test_operators_trace_with_symbolic_sizes(self):
-        for op, arguments in samples():
-            with self.subTest(op=op):
-                self.assertEqual(set(torch.library.opcheck(op, arguments).values()), {"SUCCESS"})
-
-    def test_autocast_raises_16_bit_inputs(self):
-        for op, arguments in samples(torch.bfloat16):
-            expected = torch.bfloat16 if op is ops.linear_combination else torch.float32
-            with self.subTest(op=op), torch.autocast("cpu"):
-                result = op(*arguments)
-                self.assertEqual((result[0] if op is ops.max_matmul else result).dtype, expected)
 
     def test_autocast_promotes_linear_combination_to_the_wider(self):
         with torch.autocast("cpu"):
@@ -68,6 +42,8 @@ class Library(unittest.TestCase):
     def test_only_the_public_api_is_exported(self):
         command = ["nm", "--dynamic", "--defined-only", "--demangle", LIBRARY]
         lines = subprocess.check_output(command, text=True).splitlines()
-        names = {line.split(maxsplit=2)[2].partition("(")[0] for line in lines}
-        public = [schema.partition("(")[0] for schema in SCHEMAS] + ["built_with_cuda"]
+        names = {line.split(maxsplit=2)[2].partition("(")[0].partition("[")[0] for line in lines}
+        public = [schema.partition("(")[0] for schema in SCHEMAS]
+        public += ["built_with_cuda", "enable_overrides", "disable_overrides"]
+        public += ["overrides_enabled", "override_counts"]
         self.assertEqual(names, {f"aten_ops::{name}" for name in public})

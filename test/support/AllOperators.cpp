@@ -31,7 +31,7 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
                                   linear_combination(x.t(), x),
                                   native::inner_products(x, y)};
   const auto [of_scores, of_weight] = native::multi_margin_loss_backward(
-      x.select(1, 0), x, target.remainder(2), 2, 1.0, x[0], "none", {true, true});
+      x.select(1, 0), x, target.remainder(2), 2, 1.0, x[0], 1, {true, true});
   results.insert(results.end(), {of_scores, of_weight});
 
   // Small, thin and large products.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from benchmarks.combination import coefficients_gradient, linear_combination
 from benchmarks.margin import multi_margin_loss, multi_margin_loss_backward
 from benchmarks.products import log_matmul, log_matmul_with_backward, max_matmul
+from benchmarks.programs import pixel_cross_entropy, sampling, softmax_time, training_step
 from benchmarks.results import MICROSECOND, Target
 from benchmarks.trial import Workload, bf16, c64, f32
 from benchmarks.workloads import (
@@ -112,6 +113,11 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(8, 1024, 1024, 1024, "banded"), within(1.5, "dense")),
         (log_matmul(1024, 64, 64, 64, "banded"), within(1.5, "dense")),
         (max_matmul(8, 1024, 1024, 1024), faster(5, "compiled")),
+        (training_step(8, 512), within(1, "stock")),
+        *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
+        *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
+        (pixel_cross_entropy(16, 21, 512), within(1, "stock")),
+        (softmax_time(pixel_cross_entropy(16, 21, 512)), faster(2, "stock")),
     ],
     "cpu": [
         *_softmax_on_cpu("softmax", softmax),
@@ -127,5 +133,7 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
         (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
         (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
+        (sampling(1), within(1, "stock")),
+        (pixel_cross_entropy(1, 21, 512), within(1, "stock")),
     ],
 }

@@ -31,7 +31,7 @@ def multi_margin_loss(samples: int, classes: int) -> Workload:
 def multi_margin_loss_backward(samples: int, classes: int) -> Workload:
     def ours(g: Tensor, x: Tensor, target: Tensor) -> Tensor:
         gradients: tuple[Tensor, Tensor] = ops._multi_margin_loss_backward(
-            g, x, target, 1, 1.0, None, "mean", [True, False]
+            g, x, target, 1, 1.0, None, samples, [True, False]
         )
         return gradients[0]
 

@@ -70,6 +70,30 @@ def on_host(repeat: Call) -> float:
     return statistics.median(once() for _ in range(51)) / CALLS_PER_REPEAT
 
 
+def synchronised(call: Call) -> float:
+    """Host time, with the GPU idle before and after."""
+
+    def whole_call() -> None:
+        call()
+        torch.cuda.synchronize()
+
+    whole_call()
+    return statistics.median(_wall(whole_call) for _ in range(11))
+
+
+def in_softmax(call: Call) -> float:
+    """The profiler's mean device time for softmax and log_softmax, forward and backward."""
+    calls = 20
+    call()
+    with torch.profiler.profile(acc_events=True) as profile:
+        for _ in range(calls):
+            call()
+        torch.cuda.synchronize()
+    names = ("aten::_softmax", "aten::_log_softmax")
+    events = (event for event in profile.key_averages() if event.key.startswith(names))
+    return float(sum(event.device_time_total for event in events)) / calls
+
+
 def clock_for(device: str, elements: int) -> Callable[[Call], float]:
     if device == "cpu":
         return on_cpu

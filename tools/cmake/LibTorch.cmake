@@ -17,6 +17,15 @@ function(_aten_ops_first_libtorch result)
   endforeach()
 endfunction()
 
+# Sets `result` to the torch folder of the Python that the remaining arguments start, or to nothing.
+function(_aten_ops_torch_of result)
+  execute_process(
+    COMMAND ${ARGN} -c
+      "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+    OUTPUT_VARIABLE ${result} OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  return(PROPAGATE ${result})
+endfunction()
+
 # Sets `result` to the torch folder of the first Python that has one.
 function(_aten_ops_importable_libtorch result)
   if(DEFINED ENV{ATEN_OPS_CACHE})
@@ -27,10 +36,7 @@ function(_aten_ops_importable_libtorch result)
     set(cache "$ENV{HOME}/.cache/aten_ops")
   endif()
   foreach(python ${Python_EXECUTABLE} python3 python "${cache}/env/bin/python")
-    execute_process(
-      COMMAND "${python}" -c
-        "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
-      OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    _aten_ops_torch_of(folder "${python}")
     list(APPEND folders ${folder})
   endforeach()
   _aten_ops_first_libtorch(${result} ${folders})

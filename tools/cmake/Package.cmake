@@ -15,6 +15,8 @@ target_compile_features(aten_ops INTERFACE cxx_std_20)
 set(export_map "${CMAKE_CURRENT_LIST_DIR}/exports.map")
 target_link_options(aten_ops
   PRIVATE "LINKER:--version-script=${export_map}" LINKER:--no-undefined
+  # Overrides stay in the dispatcher for good, so the library must never be unloaded.
+  LINKER:-z,nodelete
   # A program that reaches the operators only through the dispatcher uses none of our symbols, and
   # --as-needed would drop the library that registers them.
   INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:aten_ops::aten_ops>,--pop-state")

@@ -12,6 +12,7 @@ from toolchain.shell import fail, output_of, run, say
 PINS = {
     "torch": "2.11.0",
     "numpy": "",  # torch warns on import without it
+    "expecttest": "0.3.0",
     "cmake": "4.5.1",
     "ninja": "1.13.2",
     "clang-format": "22.1.8",
@@ -55,6 +56,17 @@ def install(*packages: str) -> Path:
         hint = "This step needs to reach a Python package index."
         run(programs / "python", "-m", "pip", "install", *missing, hint=hint)
     return programs
+
+
+def test_packages(python: Path) -> Path:
+    """A folder with what PyTorch's own test inputs import, which stays out of the user's Python."""
+    requirement = f"expecttest=={PINS['expecttest']}"
+    folder = cache_folder() / requirement.replace("==", "-")
+    if not folder.exists():
+        output_of(python, "-m", "pip", "install", "--retries=0", f"--target={folder}", requirement)
+    if not folder.exists():
+        say("cannot install expecttest: the tests that need it will skip")
+    return folder
 
 
 def _libtorch_on_prefix_path() -> Path | None:

@@ -16,10 +16,8 @@ constexpr int kPrefetchedTerms = 32;
 
 // 16-bit types hold twice the sums. Left to itself, which is what 0 means, the compiler takes so
 // many registers for them that too few warps run.
-template <typename scalar_t, Access Way, int Size>
-constexpr int kMinBlocks = sizeof(scalar_t) != 2 || Size == kFewOutputs ? 0
-                           : Way == Access::Shifted                     ? 5
-                                                                        : 4;
+template <typename scalar_t, int Size>
+constexpr int kMinBlocks = sizeof(scalar_t) == 2 && Size > kFewOutputs ? 4 : 0;
 
 template <typename scalar_t>
 struct Combination {
@@ -50,7 +48,7 @@ struct alignas(kPackBytes) StagedCoefficients {
 
 // A warp makes one run of `Size` slices, and has as many inputs in flight.
 template <typename scalar_t, Access Way, int Size>
-__global__ void __launch_bounds__(kCombinationThreads, kMinBlocks<scalar_t, Way, Size>)
+__global__ void __launch_bounds__(kCombinationThreads, kMinBlocks<scalar_t, Size>)
     linear_combination_kernel(const __grid_constant__ Combination<scalar_t> problem) {
   using Share = Run<scalar_t, Way>;
   __shared__ StagedCoefficients<scalar_t, Size> staged[kCombinationWarps];

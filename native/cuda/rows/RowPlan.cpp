@@ -20,6 +20,8 @@ constexpr int64_t kPacksPerThread = 4;
 constexpr int64_t kHeldPartThreads = 256;
 constexpr int64_t kSubWarpThreads = 128;
 constexpr int64_t kPackedTileBytes = 16 * kKilobyte;
+// Few rows go in smaller tiles, until each multiprocessor has this many.
+constexpr int64_t kPackedBlocks = 4;
 // Three blocks of this size fit a multiprocessor, so that one loads while the others compute.
 constexpr int64_t kHeldPartBytes = 64 * kKilobyte;
 // The blocks of a split never wait for each other, and smaller ones leave a shorter tail.
@@ -41,7 +43,7 @@ int64_t staged_bytes(const RowProblem& problem, int64_t elements) {
   return elements * problem.inputs * problem.input_bytes;
 }
 
-std::optional<RowPlan> plan_packed(const RowProblem& problem) {
+std::optional<RowPlan> plan_packed(const RowProblem& problem, const DeviceLimits& limits) {
   const int width = width_of(problem);
   int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, kPackedElements));
   if (problem.length % width == 0) {
@@ -56,7 +58,7 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem) {
   const int64_t teams = kPackedThreads / threads_per_row;
   const int64_t turns =
       std::clamp<int64_t>(kPackedTileBytes / staged_bytes(problem, teams * problem.length), 1,
-                          ceil_div(problem.rows, teams));
+                          ceil_div(problem.rows, teams * kPackedBlocks * limits.multiprocessors));
   // Results overwrite the first input, unless their size differs.
   const int output_bytes = problem.output_bytes == problem.input_bytes ? 0 : problem.output_bytes;
   const int64_t tile = round_up(teams * turns * problem.length, width) + width;
@@ -188,7 +190,7 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
                                     const DeviceLimits& limits) {
   switch (strategy) {
     case RowStrategy::Packed:
-      return plan_packed(problem);
+      return plan_packed(problem, limits);
     case RowStrategy::SubWarp:
     case RowStrategy::Block:
       return plan_staged(strategy, 1, problem, limits);

@@ -1,0 +1,47 @@
+"""Operators for PyTorch that run at the hardware's limit, and are right on every input."""
+
+# Importing the rules registers them. `_library` comes first, as it defines the operators.
+from . import _library, _sharding, _vmap  # noqa: F401
+from ._functions import (
+    ValuesAndIndices,
+    linear_combination,
+    log_matmul,
+    log_softmax,
+    logsumexp,
+    max_matmul,
+    multi_margin_loss,
+    softmax,
+)
+from ._library import built_with_cuda
+from ._modules import MultiMarginLoss
+from ._overrides import (
+    disable_overrides,
+    enable_overrides,
+    override_counts,
+    overrides,
+    overrides_enabled,
+)
+
+__version__: str = _library.BUILD.version
+
+cmake_prefix_path: str = str(_library.FOLDER)
+"""Put this on CMAKE_PREFIX_PATH, and find_package(aten_ops) finds the library and its torch."""
+
+__all__ = [
+    "MultiMarginLoss",
+    "ValuesAndIndices",
+    "built_with_cuda",
+    "cmake_prefix_path",
+    "disable_overrides",
+    "enable_overrides",
+    "linear_combination",
+    "log_matmul",
+    "log_softmax",
+    "logsumexp",
+    "max_matmul",
+    "multi_margin_loss",
+    "override_counts",
+    "overrides",
+    "overrides_enabled",
+    "softmax",
+]

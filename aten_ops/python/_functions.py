@@ -1,0 +1,98 @@
+"""The operators, as typed functions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ._library import ops
+
+
+class ValuesAndIndices(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def softmax(input: Tensor, dim: int | None, dtype: torch.dtype | None = None) -> Tensor:
+    """`exp(input) / sum(exp(input))` along `dim`.
+
+    Args:
+        input: Scores of any shape.
+        dim: None normalises over the whole tensor. That is not `F.softmax`'s implicit dim.
+        dtype: If given, the input is converted to it first.
+    """
+    result: Tensor = ops.softmax.default(input, dim, dtype)
+    return result
+
+
+def log_softmax(input: Tensor, dim: int | None, dtype: torch.dtype | None = None) -> Tensor:
+    """The logarithm of `softmax`, with the same arguments."""
+    result: Tensor = ops.log_softmax.default(input, dim, dtype)
+    return result
+
+
+def logsumexp(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool = False) -> Tensor:
+    """`log(sum(exp(input)))`. An empty row, or one of only -inf, gives -inf and gradient 0.
+
+    Args:
+        input: Scores of any shape. Integers give the default floating dtype.
+        dim: One or more dimensions, or None for all.
+        keepdim: Whether those stay, with size 1.
+    """
+    result: Tensor = ops.logsumexp.default(input, [dim] if isinstance(dim, int) else dim, keepdim)
+    return result
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The multi-class hinge loss, differentiable in `input` and `weight`.
+
+    A sample with scores x and class y loses `weight[y] / C` times the sum over j != y of
+    `max(0, margin - x[y] + x[j]) ** p`.
+
+    Args:
+        input: Scores (N, C), or (C) for one sample.
+        target: Classes (N), int64 or int32.
+        p: 1 or 2.
+        margin: By how much the target's score should lead.
+        weight: A factor for each class, (C).
+        reduction: "none", "sum" or "mean", which divides by N.
+    """
+    result: Tensor = ops.multi_margin_loss.default(input, target, p, margin, weight, reduction)
+    return result
+
+
+def linear_combination(input: Tensor, coefficients: Tensor) -> Tensor:
+    """`out[i, ...] = sum over j of coefficients[i, j] * input[j, ...]`.
+
+    Args:
+        input: (n, ...), floating, complex, integer or bool.
+        coefficients: (m, n), of the input's dtype or, if that is complex, the matching real one.
+    """
+    result: Tensor = ops.linear_combination.default(input, coefficients)
+    return result
+
+
+def log_matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`out[i, j] = log of the sum over k of exp(a[i, k] + b[k, j])`, at any spread of the scores.
+
+    Vectors and batch dimensions follow `torch.matmul`. -inf is the zero of the sum.
+    """
+    result: Tensor = ops.log_matmul.default(a, b)
+    return result
+
+
+def max_matmul(a: Tensor, b: Tensor) -> ValuesAndIndices:
+    """`values[i, j] = max over k of a[i, k] + b[k, j]`, and in `indices` the lowest such k.
+
+    Vectors and batch dimensions follow `torch.matmul`.
+    """
+    values, indices = ops.max_matmul.default(a, b)
+    return ValuesAndIndices(values, indices)

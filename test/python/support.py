@@ -1,0 +1,117 @@
+"""The table of operators, from which several tests are driven, and what runs a test on CUDA."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import aten_ops
+import torch
+
+
+class NeedsCuda:
+    """Comes first among the bases of a test case that has a `device`."""
+
+    device = "cuda"
+
+    def setUp(self):
+        is_required = os.environ.get("ATEN_OPS_REQUIRE_CUDA") == "1"
+        if not (is_required or (aten_ops.built_with_cuda() and torch.cuda.is_available())):
+            self.skipTest("there is no GPU, or this build has no CUDA kernels")
+        super().setUp()
+
+
+def first(result):
+    return result if isinstance(result, torch.Tensor) else result[0]
+
+
+@dataclass(frozen=True)
+class Row:
+    operator: str
+    shapes: str  # of the tensors, in a size n that varies; "labels" are n classes out of 3
+    arguments: Callable  # all of them, from the tensors
+    definition: Callable  # the first result in stock operators, from the same arguments
+    split: tuple = ()  # for each tensor a dim, or None, along which shards need no communication
+    keeps_16_bits: bool = False  # under autocast
+
+    def __str__(self):
+        return f"{self.operator} of {self.shapes}, line {self.arguments.__code__.co_firstlineno}"
+
+    def tensors(self, n=6, dtype=torch.float64, device="cpu"):
+        def make(shape):
+            if shape == "labels":
+                return torch.randint(3, (n,), device=device)
+            sizes = [n if size == "n" else int(size) for size in shape.split("×") if size != "()"]
+            return torch.randn(sizes, device=device).to(dtype)
+
+        return tuple(map(make, self.shapes.split()))
+
+    def ours(self, *tensors):
+        return getattr(aten_ops, self.operator)(*self.arguments(*tensors))
+
+    def defined(self, *tensors):
+        return self.definition(*self.arguments(*tensors))
+
+
+def over_all(function):
+    return lambda x, _: function(x.flatten(), 0).view_as(x)
+
+
+def margin_loss(x, target, p=1, margin=1.0, weight=None, reduction="mean"):
+    """Stock has no second derivative, and none for the weight."""
+    is_target = target.unsqueeze(-1) == torch.arange(x.shape[-1], device=x.device)
+    hinges = (margin - (x * is_target).sum(-1, keepdim=True) + x).relu() ** p
+    losses = (hinges * ~is_target).mean(-1) * (1 if weight is None else weight[target])
+    return losses if reduction == "none" else getattr(losses, reduction)()
+
+
+def combination(x, coefficients):
+    return (coefficients.unsqueeze(-1) * x.reshape(len(x), -1)).sum(1).view(-1, *x.shape[1:])
+
+
+def product(reduce):
+    def definition(a, b):
+        columns = b if b.dim() > 1 else b.unsqueeze(1)
+        out = reduce(torch.atleast_2d(a).unsqueeze(-1) + columns.unsqueeze(-3), -2)
+        out = out if a.dim() > 1 else out.squeeze(-2)
+        return out if b.dim() > 1 else out.squeeze(-1)
+
+    return definition
+
+
+def products(name, reduce):
+    return [
+        Row(name, shapes, lambda a, b: (a, b), product(reduce), split)
+        for shapes, split in [
+            ("n×2×3 n×3×2", (0, 0)),
+            ("n×1×2×3 2×3×2", (0, None)),
+            ("3 2×3×n", (None, 2)),
+            ("n×3 3", (0, None)),
+        ]
+    ]
+
+
+TABLE = [
+    Row("softmax", "n×3", lambda x: (x, -1), torch.softmax, (0,)),
+    Row("softmax", "n×3", lambda x: (x, 0), torch.softmax, (1,)),
+    Row("softmax", "n×3", lambda x: (x, None), over_all(torch.softmax)),
+    Row("log_softmax", "2×3×n", lambda x: (x, 1), torch.log_softmax, (2,)),
+    Row("log_softmax", "()", lambda x: (x, -1), torch.log_softmax),
+    Row("logsumexp", "2×n×3", lambda x: (x, [0, -1]), torch.logsumexp, (1,)),
+    Row("logsumexp", "2×n×3", lambda x: (x, [1], True), torch.logsumexp, (2,)),
+    Row("logsumexp", "n×3", lambda x: (x, None), lambda x, _: x.logsumexp([0, 1])),
+    Row("multi_margin_loss", "n×3 labels", lambda x, y: (x, y), margin_loss, (0, 0)),
+    *(
+        Row(
+            "multi_margin_loss",
+            "n×3 labels 3",
+            lambda x, y, weight, how=reduction: (x, y, 2, 0.7, weight, how),
+            margin_loss,
+            (0, 0, None),
+        )
+        for reduction in ("none", "sum", "mean")
+    ),
+    Row("linear_combination", "3×2×n 4×3", lambda x, c: (x, c), combination, (2, None), True),
+    Row("linear_combination", "3 n×3", lambda x, c: (x, c), combination, (None, 0), True),
+    *products("log_matmul", torch.logsumexp),
+    *products("max_matmul", torch.amax),
+]

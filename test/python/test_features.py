@@ -1,0 +1,185 @@
+"""Every operator of the table, under each of PyTorch's features."""
+
+import itertools
+import unittest
+
+import aten_ops
+import torch
+from support import TABLE, NeedsCuda, first
+from torch import func
+from torch.testing import assert_close
+
+
+def floating(tensors):
+    return tuple(i for i, x in enumerate(tensors) if x.is_floating_point())
+
+
+def scalar(function):
+    return lambda *tensors: first(function(*tensors)).sin().sum()
+
+
+def with_gradients(function, tensors):
+    tensors = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
+    result = first(function(*tensors))
+    return result, torch.autograd.grad(result.sin().sum(), [tensors[i] for i in floating(tensors)])
+
+
+class Module(torch.nn.Module):
+    def __init__(self, row):
+        super().__init__()
+        self.row = row
+
+    def forward(self, tensors):
+        return self.row.ours(*tensors)
+
+
+class OnCpu(unittest.TestCase):
+    device = "cpu"
+
+    def setUp(self):
+        torch.manual_seed(0)
+        torch._C._functorch._set_vmap_fallback_enabled(False)
+        self.addCleanup(torch._C._functorch._set_vmap_fallback_enabled, True)
+
+    def for_each_row(self, check, **options):
+        for row in TABLE:
+            with self.subTest(str(row)):
+                check(row, row.tensors(device=self.device, **options))
+
+    def test_table_has_every_operator(self):
+        names = (name.split("::") for name in torch._C._dispatch_get_all_op_names())
+        public = {name for space, name in names if space == "aten_ops" and name[0] != "_"}
+        self.assertEqual(public, {row.operator for row in TABLE})
+
+    def test_opcheck(self):
+        def check(row, tensors):
+            tensors = [x.requires_grad_(x.is_floating_point()) for x in tensors]
+            op = getattr(torch.ops.aten_ops, row.operator)
+            outcome = torch.library.opcheck(op, row.arguments(*tensors))
+            self.assertEqual(set(outcome.values()), {"SUCCESS"})
+
+        self.for_each_row(check, dtype=torch.float32)
+
+    def test_compiles_once_for_all_sizes(self):
+        def check(row, tensors):
+            torch.compiler.reset()
+            compiled = torch.compile(row.ours, fullgraph=True, dynamic=True, backend="aot_eager")
+            assert_close(with_gradients(compiled, tensors), with_gradients(row.defined, tensors))
+            larger = row.tensors(11, device=self.device)
+            with torch.compiler.set_stance("fail_on_recompile"):
+                assert_close(with_gradients(compiled, larger), with_gradients(row.defined, larger))
+
+        self.for_each_row(check)
+
+    def test_compiles_with_inductor(self):
+        def run_all(inputs):
+            return [first(row.ours(*tensors)) for row, tensors in zip(TABLE, inputs, strict=True)]
+
+        def results_and_gradients(function):
+            results = function(inputs)
+            return results, torch.autograd.grad(sum(x.sin().sum() for x in results), leaves)
+
+        inputs = [row.tensors(device=self.device) for row in TABLE]
+        leaves = [x.requires_grad_() for each in inputs for x in each if x.is_floating_point()]
+        compiled = torch.compile(run_all, fullgraph=True, dynamic=True)
+        assert_close(results_and_gradients(compiled), results_and_gradients(run_all))
+
+    def test_exports_for_all_sizes(self):
+        def check(row, tensors):
+            larger = row.tensors(11, device=self.device)
+            n = torch.export.Dim("n", min=2)
+            sizes = tuple({d: n for d, size in enumerate(x.shape) if size == 11} for x in larger)
+            program = torch.export.export(Module(row), (tensors,), dynamic_shapes=(sizes,))
+            self.assertIn(f"aten_ops.{row.operator}", str(program.graph))
+            assert_close(first(program.module()(larger)), row.defined(*larger))
+
+        self.for_each_row(check)
+
+    def test_autocast(self):
+        def check(row, tensors):
+            with torch.autocast(self.device, torch.bfloat16):
+                result = first(row.ours(*tensors))
+            expected = row.defined(*(x.float() if x.is_floating_point() else x for x in tensors))
+            assert_close(result, expected.bfloat16() if row.keeps_16_bits else expected)
+
+        self.for_each_row(check, dtype=torch.bfloat16)
+
+    def test_inference_mode(self):
+        with torch.inference_mode():
+            self.for_each_row(lambda row, xs: assert_close(first(row.ours(*xs)), row.defined(*xs)))
+
+    def test_grad_hessian_and_jvp(self):
+        def check(row, tensors):
+            for transform in (func.grad, func.hessian, func.jacfwd):
+                pair = (transform(scalar(f), floating(tensors)) for f in (row.ours, row.defined))
+                assert_close(*(f(*tensors) for f in pair))
+
+        self.for_each_row(check)
+
+    def test_vmap_over_any_arguments_equals_a_loop(self):
+        def check(row, tensors):
+            members = [tensors, *(row.tensors(device=self.device) for _ in range(2))]
+            gradient = func.grad(scalar(row.ours), floating(tensors))
+            for dims in itertools.product([None, 0, -1], repeat=len(tensors)):
+                if set(dims) == {None}:
+                    continue
+                loop = [
+                    [(tensors if dim is None else member)[i] for i, dim in enumerate(dims)]
+                    for member in members
+                ]
+                stacks = [
+                    each[0] if dim is None else torch.stack(each, dim)
+                    for each, dim in zip(zip(*loop, strict=True), dims, strict=True)
+                ]
+                for function in (row.ours, gradient):
+                    batched = func.vmap(function, dims)(*stacks)
+                    for i, member in enumerate(loop):
+                        one = torch.utils._pytree.tree_map(lambda x, i=i: x[i], batched)
+                        assert_close(one, function(*member))
+
+        self.for_each_row(check)
+
+    def test_vmap_nests_and_compiles(self):
+        def check(row, tensors):
+            stacks = [
+                torch.stack([x, x.flip(list(range(x.dim())))]).expand(3, 2, *x.shape)
+                for x in tensors
+            ]
+            torch.compiler.reset()
+            nested = func.vmap(func.vmap(row.ours))
+            compiled = torch.compile(nested, fullgraph=True, backend="aot_eager")
+            for function in (nested, compiled):
+                assert_close(
+                    first(function(*stacks))[2, 1], row.defined(*(x[2, 1] for x in stacks))
+                )
+
+        self.for_each_row(check)
+
+    def test_vmap_refuses_what_a_sample_would(self):
+        x = torch.randn(3, 3, device=self.device)
+        with self.assertRaisesRegex(IndexError, r"\[-1, 0\], but got -2"):
+            func.vmap(lambda x: aten_ops.softmax(x, -2))(x)
+        with self.assertRaisesRegex(RuntimeError, "at least 1 dimension"):
+            func.vmap(aten_ops.log_matmul)(x[0], x[0])
+
+    def test_vmap_of_linear_combination_in_other_dtypes(self):
+        for dtype in (torch.bool, torch.int8, torch.bfloat16, torch.complex64):
+            x, c = (
+                torch.randint(3, s, device=self.device).to(dtype) for s in [(2, 99, 4), (2, 3, 99)]
+            )
+            loop = torch.stack(list(map(aten_ops.linear_combination, x, c)))
+            assert_close(func.vmap(aten_ops.linear_combination)(x, c), loop, rtol=0, atol=0)
+
+    def test_batched_gradients_of_larger_products_at_any_spread(self):
+        for size, spread in itertools.product(
+            [(1, 90, 200), (40, 50, 60), (130, 140, 150)], [1, 40]
+        ):
+            a, b = (torch.randn(s, device=self.device) * spread for s in (size[:2], size[1:]))
+            out, pull_back = func.vjp(aten_ops.log_matmul, a, b)
+            grads = torch.randn(64, *out.shape, device=self.device)
+            last = [x[-1] for x in func.vmap(pull_back)(grads)]
+            assert_close(last, list(pull_back(grads[-1])), rtol=1e-3, atol=1e-3)
+
+
+class OnCuda(NeedsCuda, OnCpu):
+    pass

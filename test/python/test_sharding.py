@@ -1,0 +1,82 @@
+"""The table's operators on DTensors, in two processes."""
+
+import itertools
+import os
+import tempfile
+import unittest
+from datetime import timedelta
+
+import torch
+from support import TABLE, first
+from torch.testing import assert_close
+
+
+def results_and_gradients(row, tensors):
+    tensors = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
+    result = row.ours(*tensors)
+    leaves = [x for x in tensors if x.requires_grad]
+    gradients = torch.autograd.grad(first(result).sin().sum(), leaves)
+    return [*([result] if isinstance(result, torch.Tensor) else result), *gradients]
+
+
+def second_derivatives(row, tensors):
+    tensors = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
+    leaves = [x for x in tensors if x.requires_grad]
+    loss = first(row.ours(*tensors)).sin().sum()
+    gradients = torch.autograd.grad(loss, leaves, create_graph=True)
+    return torch.autograd.grad(sum(x.square().sum() for x in gradients), leaves)
+
+
+def check_row(row, mesh):
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+    from torch.distributed.tensor.debug import CommDebugMode
+
+    def distributed(tensors, dims):
+        placements = ([Replicate() if dim is None else Shard(dim)] for dim in dims)
+        return list(map(distribute_tensor, tensors, itertools.repeat(mesh), placements))
+
+    # An odd size gives unequal shards.
+    for n in (6, 5):
+        tensors = row.tensors(n)
+        expected = results_and_gradients(row, tensors)
+        for dims in itertools.product(*([None, *range(x.dim())] for x in tensors)):
+            actual = [
+                x.full_tensor() for x in results_and_gradients(row, distributed(tensors, dims))
+            ]
+            assert_close(
+                actual, expected, msg=lambda text, d=dims: f"{row}, sharded on {d}: {text}"
+            )
+
+    if row.split:
+        actual = second_derivatives(row, distributed(tensors, row.split))
+        assert_close([x.full_tensor() for x in actual], second_derivatives(row, tensors))
+
+        shards = [
+            x.requires_grad_(x.is_floating_point()) for x in distributed(row.tensors(), row.split)
+        ]
+        with CommDebugMode() as communication:
+            result = first(row.ours(*shards))
+            leaves = [x for x in shards if x.requires_grad]
+            torch.autograd.grad(result, leaves, torch.ones_like(result))
+        assert communication.get_total_counts() == 0, f"{row} communicates"
+        assert not result.placements[0].is_replicate(), f"{row} is not split"
+
+
+def worker(rank, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    torch.distributed.init_process_group(
+        "gloo", f"file://{folder}/store", timedelta(seconds=120), world_size=2, rank=rank
+    )
+    mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
+    for row in TABLE:
+        check_row(row, mesh)
+    torch.distributed.destroy_process_group()
+
+
+@unittest.skipUnless(torch.distributed.is_available(), "this torch has no torch.distributed")
+class Sharding(unittest.TestCase):
+    def test_any_placement_gives_the_whole_tensors_results(self):
+        with tempfile.TemporaryDirectory() as folder:
+            torch.multiprocessing.spawn(worker, (folder,), nprocs=2)

@@ -1,0 +1,20 @@
+# The Python package: in a wheel, and as links in the build tree's python/ folder.
+
+set(package "${PROJECT_BINARY_DIR}/python/aten_ops")
+set(cuda_major "")
+if(ATEN_OPS_WITH_CUDA)
+  set(cuda_major "${ATEN_OPS_TORCH_CUDA}")
+endif()
+file(CONFIGURE OUTPUT "${package}/build.json" CONTENT
+  [[{"version": "${PROJECT_VERSION}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}"}]])
+
+file(GLOB modules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/aten_ops/python/*.py"
+  "${PROJECT_SOURCE_DIR}/aten_ops/python/py.typed")
+foreach(target IN LISTS modules CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  cmake_path(GET target FILENAME name)
+  file(CREATE_LINK "${target}" "${package}/${name}" SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(FILES ${modules} "${package}/build.json" DESTINATION .)
+endif()
