@@ -93,6 +93,7 @@ TEST_P(MultiMarginLossGradient, TakesOffsetsBeyond32Bits) {
 
 TEST_P(MultiMarginLossGradient, KeepsItsBoundOnLargeProblems) {
   check(full({}, 1000), {random({1, 1 << 21})}, indices({12345}), 2, 1.0, {}, "sum");
+  check(full({}, 1), {random({200001, 5})}, random_targets(200001, 5), 2, 1.0, {}, "sum");
   // Equal terms all round the same way.
   check(full({}, 1), {full({1 << 20, 2}, 0)}, indices({1}).expand(1 << 20), 1, 0.1, full({2}, 1),
         "mean");

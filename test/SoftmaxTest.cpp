@@ -27,6 +27,14 @@ class Softmax : public OpTest {
   }
 };
 
+// So many that a block takes its rows in several turns.
+TEST_P(Softmax, IsRightForManyShortRows) {
+  for (const int64_t length : {2, 3, 8}) {
+    const at::Tensor x = random({200001, length}, 3);
+    EXPECT_TRUE(matches(softmax(x, 1), reference::softmax(x, 1)));
+  }
+}
+
 TEST_P(Softmax, IsRightForEachRowLength) {
   for (const int64_t length : {1,  2,   3,   5,   6,   7,   8,    10,   16,   17,   31,    33,
                                64, 100, 128, 255, 257, 544, 1000, 1025, 4096, 8191, 30522, 65537}) {

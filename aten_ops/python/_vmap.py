@@ -209,7 +209,8 @@ def _inner_products(op: Op, a: Batched, b: Batched) -> Tensor:
     if not b.varies:
         return op(a.stack.flatten(0, 1), b.stack[0])
     if not a.varies:
-        return op(a.stack[0], b.stack.flatten(0, 1)).unflatten(1, b.stack.shape[:2]).transpose(0, 1)
+        out = op(a.stack[0], b.stack.flatten(0, 1))
+        return out.reshape(out.shape[0], *b.stack.shape[:2]).transpose(0, 1)
     return _paired_products(_as_matrices(a), _as_matrices(b).mH)
 
 
