@@ -118,6 +118,7 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
   return result;
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): the dispatcher passes a SymInt by value
 std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward_meta(
     const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
     double /*margin*/, const std::optional<at::Tensor>& weight, c10::SymInt divisor,
@@ -140,7 +141,7 @@ std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
     const at::Tensor& grad, const at::Tensor& self, const at::Tensor& target, int64_t p,
     double margin, const std::optional<at::Tensor>& weight, c10::SymInt divisor,
     std::array<bool, 2> wanted) {
-  const auto gradients =
+  auto gradients =
       multi_margin_loss_backward_meta(grad, self, target, p, margin, weight, divisor, wanted);
   const auto& [grad_self, grad_weight] = gradients;
   const int64_t samples = target.numel();
@@ -172,5 +173,6 @@ std::tuple<at::Tensor, at::Tensor> multi_margin_loss_backward(
   }
   return gradients;
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace aten_ops::native

@@ -194,6 +194,7 @@ struct Kernel;
 
 template <typename Formulas, typename Result, typename... Arguments>
 struct Kernel<Formulas, Result(Arguments...)> {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is the operator's
   static Result call(c10::DispatchKeySet keys, Arguments... arguments) {
     static const auto op = find_operator<Result(Arguments...)>(Formulas::kOp);
     Result result = call_below_autograd(op, keys, arguments...);

@@ -51,8 +51,7 @@ template <typename scalar_t, Access Way, int Size>
 __global__ void __launch_bounds__(kCombinationThreads, kMinBlocks<scalar_t, Size>)
     linear_combination_kernel(const __grid_constant__ Combination<scalar_t> problem) {
   using Share = Run<scalar_t, Way>;
-  __shared__ StagedCoefficients<scalar_t, Size> staged[kCombinationWarps];
-  auto& coefficients = staged[threadIdx.x / kWarpSize];
+  auto& coefficients = own_shared<StagedCoefficients<scalar_t, Size>>();
   const auto work = problem.groups.divmod(blockIdx.x * kCombinationWarps + threadIdx.x / kWarpSize);
   const uint32_t start = work.div * Share::kLength;
   if (start >= problem.grid.positions) {

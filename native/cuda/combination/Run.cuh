@@ -24,6 +24,13 @@ __device__ void unrolled(const Body& body) {
   unrolled<Count>(Count, body);
 }
 
+// This warp's T in shared memory. Complex numbers have constructors, so it is declared as bytes.
+template <typename T>
+__device__ T& own_shared() {
+  alignas(T) __shared__ char storage[kCombinationWarps][sizeof(T)];
+  return *reinterpret_cast<T*>(storage[threadIdx.x / kWarpSize]);
+}
+
 // A thread's share of a run of one slice: one pack, or single elements a warp apart.
 template <typename scalar_t, Access Way>
 struct Run {

@@ -180,8 +180,7 @@ class Slices<scalar_t, Access::Shifted, Size> {
   }
 
   static __device__ Wide* row(int index) {
-    __shared__ Wide rows[kCombinationWarps][Size][kWarpSize + 1];
-    return rows[threadIdx.x / kWarpSize][index];
+    return own_shared<std::array<std::array<Wide, kWarpSize + 1>, Size>>()[index].data();
   }
 
   // The first element in a row, of the run that starts at `global`.
