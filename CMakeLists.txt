@@ -38,6 +38,7 @@ add_library(aten_ops_objects OBJECT
   aten_ops/build_info.cpp
   aten_ops/linear_combination.cpp
   aten_ops/log_matmul.cpp
+  aten_ops/matrix_exp.cpp
   aten_ops/max_matmul.cpp
   aten_ops/multi_margin_loss.cpp
   aten_ops/overrides.cpp
@@ -51,6 +52,7 @@ add_library(aten_ops_objects OBJECT
   native/LogMatmul.cpp
   native/LogMatmulMarginal.cpp
   native/LogSumExp.cpp
+  native/MatrixExp.cpp
   native/MatrixProducts.cpp
   native/MaxMatmul.cpp
   native/MultiMarginLoss.cpp
@@ -63,12 +65,14 @@ add_library(aten_ops_objects OBJECT
   native/cuda/combination/CombinationPlan.cpp
   native/cuda/products/ProductPlan.cpp
   native/cuda/rows/RowPlan.cpp
+  native/exp/LargeExp.cpp
   registration/Autocast.cpp
   registration/Backends.cpp
   registration/Schemas.cpp
   registration/autograd/LinearCombination.cpp
   registration/autograd/LogMatmul.cpp
   registration/autograd/LogSumExp.cpp
+  registration/autograd/MatrixExp.cpp
   registration/autograd/MaxMatmul.cpp
   registration/autograd/MultiMarginLoss.cpp
   registration/autograd/NotDifferentiable.cpp
@@ -95,6 +99,8 @@ if(ATEN_OPS_WITH_CUDA)
     native/cuda/SoftmaxBackward.cu
     native/cuda/combination/InnerProducts.cu
     native/cuda/combination/LinearCombination.cu
+    native/cuda/exp/LargeExp.cu
+    native/cuda/exp/SmallExp.cu
     native/cuda/products/Factors.cu
     native/cuda/products/TensorBackward.cu
     native/cuda/products/TensorForward.cu
@@ -112,6 +118,7 @@ aten_ops_add_cpu_kernels(aten_ops_internals
   native/cpu/LogMatmulBackwardKernel.cpp
   native/cpu/LogMatmulKernel.cpp
   native/cpu/LogSumExpKernel.cpp
+  native/cpu/MatrixExpKernel.cpp
   native/cpu/MaxMatmulKernel.cpp
   native/cpu/MultiMarginLossKernel.cpp
   native/cpu/RowSumKernel.cpp

@@ -1,5 +1,7 @@
 #include "dispatch/Stubs.h"
 
+#include "dispatch/MatrixExpStubs.h"
+
 namespace at::native {
 
 DEFINE_DISPATCH(aten_ops_softmax_stub);
@@ -17,5 +19,8 @@ DEFINE_DISPATCH(aten_ops_log_matmul_stub);
 DEFINE_DISPATCH(aten_ops_log_matmul_backward_stub);
 DEFINE_DISPATCH(aten_ops_max_matmul_stub);
 DEFINE_DISPATCH(aten_ops_max_matmul_backward_stub);
+DEFINE_DISPATCH(aten_ops_small_exp_stub);
+DEFINE_DISPATCH(aten_ops_restore_triangles_stub);
+DEFINE_DISPATCH(aten_ops_is_capturing_stub);
 
 }  // namespace at::native

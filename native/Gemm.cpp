@@ -1,6 +1,7 @@
 #include "native/Gemm.h"
 
 #include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "dispatch/Stubs.h"
 #include "native/IntMath.h"
 #include "native/Matrix.h"
+#include "native/Rows.h"
 
 namespace aten_ops::native {
 namespace {
@@ -58,6 +60,33 @@ void gemm(const at::Tensor& result, const at::Tensor& left, const at::Tensor& ri
   }
   if (!is_in_place) {
     add_up(result, accumulators, 1);
+  }
+}
+
+void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right,
+                  bool accumulates) {
+  if (!out.is_cpu()) {
+    at::native::aten_ops_gemm_stub(out.device().type(), out, left, right, accumulates);
+    return;
+  }
+  // ATen's CPU product obeys the settings for matmul precision, so this is a linear combination.
+  const at::Tensor product = accumulates ? at::empty(out.sizes(), out.options()) : out;
+  const std::array matrices{product.unbind(), left.unbind(), right.unbind()};
+  const auto multiply = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      for_each_rows({per_element(matrices[0][i]), per_element(matrices[2][i])}, 0,
+                    [&](const Rows& rows) {
+                      at::native::aten_ops_linear_combination_stub(c10::kCPU, rows, matrices[1][i]);
+                    });
+    }
+  };
+  if (out.size(0) < at::get_num_threads()) {
+    multiply(0, out.size(0));
+  } else {
+    at::parallel_for(0, out.size(0), 1, multiply);
+  }
+  if (accumulates) {
+    out.add_(product);
   }
 }
 

@@ -9,4 +9,9 @@ namespace aten_ops::native {
 // No global setting affects the precision, and the error does not grow beyond that of 1536 terms.
 void gemm(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right);
 
+// out = left right, or out += left right, for contiguous batches (count, n, n) in a compute type,
+// on either device. No global setting affects the precision.
+void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right,
+                  bool accumulates);
+
 }  // namespace aten_ops::native

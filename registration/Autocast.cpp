@@ -62,6 +62,7 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<raise_16_bit_to_float32>(m, "multi_margin_loss");
   bind<raise_16_bit_to_float32>(m, "log_matmul");
   bind<raise_16_bit_to_float32>(m, "max_matmul");
+  bind<raise_16_bit_to_float32>(m, "matrix_exp");
   bind<promote_to_wider>(m, "linear_combination");
 }
 

@@ -6,6 +6,7 @@
 #include "native/LogMatmul.h"
 #include "native/LogMatmulMarginal.h"
 #include "native/LogSumExp.h"
+#include "native/MatrixExp.h"
 #include "native/MaxMatmul.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
@@ -53,6 +54,8 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<native::log_matmul_marginal, native::log_matmul_marginal_meta>(m, "_log_matmul_marginal");
   bind<native::max_matmul, native::max_matmul_meta>(m, "max_matmul");
   bind<native::max_matmul_backward, native::max_matmul_backward_meta>(m, "_max_matmul_backward");
+  bind<native::matrix_exp, native::matrix_exp_meta>(m, "matrix_exp");
+  bind<native::matrix_exp_frechet, native::matrix_exp_frechet_meta>(m, "_matrix_exp_frechet");
 }
 
 }  // namespace aten_ops

@@ -2,6 +2,7 @@
 
 #include "dispatch/Stubs.h"
 #include "native/cpu/Kernels.h"
+#include "native/cpu/MatrixExpKernels.h"
 
 namespace at::native {
 
@@ -24,5 +25,8 @@ ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_stub, &kernels::log_matmul)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_log_matmul_backward_stub, &kernels::log_matmul_backward)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_backward_stub, &kernels::max_matmul_backward)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_small_exp_stub, &kernels::small_exp)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_restore_triangles_stub, &kernels::restore_triangles)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_is_capturing_stub, &kernels::is_capturing)
 
 }  // namespace at::native

@@ -10,6 +10,7 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def("linear_combination(Tensor input, Tensor coefficients) -> Tensor");
   m.def("log_matmul(Tensor a, Tensor b) -> Tensor");
   m.def("max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)");
+  m.def("matrix_exp(Tensor self) -> Tensor");
 
   // Private: these may change in any release.
   m.def(
@@ -22,6 +23,7 @@ TORCH_LIBRARY(aten_ops, m) {
       "_multi_margin_loss_backward(Tensor grad, Tensor self, Tensor target, int p, float margin, "
       "Tensor? weight, SymInt divisor, bool[2] wanted) -> (Tensor, Tensor)");
   m.def("_inner_products(Tensor a, Tensor b) -> Tensor");
+  m.def("_matrix_exp_frechet(Tensor self, Tensor direction) -> Tensor");
   m.def("_log_matmul_direct(Tensor a, Tensor b) -> Tensor");
   m.def("_log_matmul_forward(Tensor a, Tensor b) -> (Tensor out, Tensor record)");
   m.def(

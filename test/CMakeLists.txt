@@ -18,6 +18,7 @@ add_executable(aten_ops_test
   LogMatmulPropertyTest.cpp
   LogMatmulTest.cpp
   LogSumExpTest.cpp
+  MatrixExpTest.cpp
   MaxMatmulTest.cpp
   MultiMarginLossGradientTest.cpp
   MultiMarginLossTest.cpp
@@ -33,6 +34,7 @@ add_executable(aten_ops_test
   support/Bounds.cpp
   support/BoundsTest.cpp
   support/Derivatives.cpp
+  support/ExpReference.cpp
   support/Inputs.cpp
   support/Main.cpp
   support/OpTest.cpp
@@ -41,7 +43,7 @@ add_executable(aten_ops_test
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
-set_source_files_properties(support/Bounds.cpp support/References.cpp
+set_source_files_properties(support/Bounds.cpp support/ExpReference.cpp support/References.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 if(ATEN_OPS_WITH_CUDA)
   target_sources(aten_ops_test PRIVATE cuda/StreamsTest.cpp)
@@ -62,7 +64,7 @@ add_suite(cuda "*/cuda_*")
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   # Each checks its own outcome.
-  foreach(example overrides sinkhorn svm)
+  foreach(example overrides rate_matrix sinkhorn svm)
     add_test(NAME example_${example} COMMAND example_${example})
   endforeach()
 endif()

@@ -102,6 +102,20 @@ TEST_P(HugeTensor, CombinationOfSlicesLongerThan2To31Elements) {
   }
 }
 
+TEST_P(HugeTensor, ExponentialsOfMoreThan2To31Elements) {
+  if (!has_gigabytes(32)) {
+    return;
+  }
+  // Its square is 0.
+  const at::Tensor a =
+      vector({1, -1, 1, -1}).view({1, 2, 2}).repeat({(int64_t{1} << 29) + 77, 1, 1});
+  a[-1].mul_(3);
+  const at::Tensor result = aten_ops::matrix_exp(a);
+  EXPECT_TRUE(holds(result[0], {2, -1, 1, 0}));
+  EXPECT_TRUE(holds(result[-1], {4, -3, 3, -2}));
+  EXPECT_TRUE(holds(result.max(), {4}));
+}
+
 // More than 2^31 outputs, from each strategy, and a sum of more than 2^31 terms.
 TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
   if (!has_gigabytes(64)) {

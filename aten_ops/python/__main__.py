@@ -60,6 +60,7 @@ def _cases(device: str) -> list[Case]:
             lambda a, b: terms(a, b).amax(-2),
             matrices,
         ),
+        Case("matrix_exp", ours.matrix_exp, torch.matrix_exp, (random(4096 * scale, 4, 4),)),
     ]
 
 

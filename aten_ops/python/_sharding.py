@@ -144,6 +144,11 @@ def _max_matmul_backward(
     return Signature([out, out], _if_wanted(wanted, *operands))
 
 
+def _matrix_exp(*matrices: Spec) -> Signature:
+    names = _rows(matrices[0], [-2, -1])
+    return Signature([names] * len(matrices), [names])
+
+
 _RULES: dict[str, Callable[..., Signature]] = {
     "softmax": _softmax,
     "log_softmax": _softmax,
@@ -162,6 +167,8 @@ _RULES: dict[str, Callable[..., Signature]] = {
     "_log_matmul_marginal": _log_matmul_marginal,
     "max_matmul": partial(_product, 2),
     "_max_matmul_backward": _max_matmul_backward,
+    "matrix_exp": _matrix_exp,
+    "_matrix_exp_frechet": _matrix_exp,
 }
 
 

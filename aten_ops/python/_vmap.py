@@ -235,3 +235,8 @@ def _max_matmul_backward(
 ) -> Results:
     a_sizes, b_sizes = ([-1, *[1] * (g.rank - len(sizes)), *sizes] for sizes in (a, b))
     return op(g.full(), indices.full(), a_sizes, b_sizes, wanted)
+
+
+@_rule_for("matrix_exp", "_matrix_exp_frechet")
+def _matrix_exp(op: Op, *matrices: Batched) -> Tensor:
+    return op(*(x.full() for x in matrices))

@@ -7,6 +7,7 @@
 #include "dispatch/Types.h"
 #include "native/LinearCombination.h"
 #include "native/LogSumExp.h"
+#include "native/MatrixExp.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
 #include "registration/TorchVersions.h"
@@ -140,6 +141,15 @@ Outcome compute_linear_combination(const at::Tensor& input, const at::Tensor& co
     return std::nullopt;
   }
   return native::linear_combination(input, coefficients);
+}
+
+// For 1 x 1 matrices stock is a plain exp, whose result has the strides of its input.
+Outcome linalg_matrix_exp(const at::Tensor& self) {
+  if (!is_plain(self) || !native::is_inexact(self.scalar_type()) || self.dim() < 2 ||
+      self.numel() == 0 || self.size(-1) != self.size(-2) || self.size(-1) == 1) {
+    return std::nullopt;
+  }
+  return native::matrix_exp(self);
 }
 
 }  // namespace aten_ops::overrides

@@ -29,4 +29,6 @@ Outcome multi_margin_loss_backward(const at::Tensor& grad, const at::Tensor& sel
 
 Outcome compute_linear_combination(const at::Tensor& input, const at::Tensor& coefficients);
 
+Outcome linalg_matrix_exp(const at::Tensor& self);
+
 }  // namespace aten_ops::overrides

@@ -84,6 +84,7 @@ constexpr std::array kEntries{
     entry<multi_margin_loss>("multi_margin_loss"),
     entry<multi_margin_loss_backward>("multi_margin_loss_backward"),
     entry<compute_linear_combination>("_compute_linear_combination"),
+    entry<linalg_matrix_exp>("linalg_matrix_exp"),
 };
 
 // The dispatcher warns of an override, which here is what the user asked for.

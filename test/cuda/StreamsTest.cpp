@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "aten_ops/matrix_exp.h"
 #include "test/support/AllOperators.h"
 #include "test/support/OpTest.h"
 
@@ -10,6 +11,20 @@ namespace aten_ops::test {
 namespace {
 
 using Streams = OpTest;
+
+TEST_P(Streams, LargeMatrixExpRefusesToBeCaptured) {
+  const at::Tensor x = random({65, 65}, 0.1);
+  c10::cuda::device_synchronize();
+  const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
+  at::cuda::CUDAGraph graph;
+  graph.capture_begin();
+  const at::Tensor doubled = x * 2;
+  EXPECT_TRUE(
+      throws([&] { aten_ops::matrix_exp(x); }, {"matrix_exp", "CUDA graph", "got 65 x 65"}));
+  graph.capture_end();
+  graph.replay();
+  EXPECT_TRUE(doubled.equal(x * 2));
+}
 
 TEST_P(Streams, GraphReplaysOnNewData) {
   const at::Tensor x = random({8, 100000});

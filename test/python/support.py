@@ -112,6 +112,7 @@ TABLE = [
     ),
     Row("linear_combination", "3×2×n 4×3", lambda x, c: (x, c), combination, (2, None), True),
     Row("linear_combination", "3 n×3", lambda x, c: (x, c), combination, (None, 0), True),
+    Row("matrix_exp", "n×3×3", lambda x: (x,), torch.matrix_exp, (0,)),
     *products("log_matmul", torch.logsumexp),
     *products("max_matmul", torch.amax),
 ]

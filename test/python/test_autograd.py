@@ -71,6 +71,14 @@ FUNCTIONS = {
     **combinations("reals", lambda x: (x, x[1].cos())),
     **combinations("complex numbers", lambda x: (as_complex(x), as_complex(x.cos()).T)),
     **combinations("complex by real", lambda x: (as_complex(x), x[1].cos())),
+    "matrix_exp": (
+        lambda x: ops.matrix_exp(x.view(3, 2, 2)),
+        lambda x: x.view(3, 2, 2).matrix_exp(),
+    ),
+    "matrix_exp of complex numbers": (
+        lambda x: torch.view_as_real(ops.matrix_exp(as_complex(x[:, 1:]))),
+        lambda x: torch.view_as_real(as_complex(x[:, 1:]).matrix_exp()),
+    ),
     **products("matrices", lambda x: (x, x.mT.flip(0) * 2)),
     **products("shared operands", lambda x: (x.unsqueeze(1), x.mT * 2)),
     **products("a constant", lambda x: (x, torch.eye(2, dtype=x.dtype, device=x.device))),
@@ -205,8 +213,8 @@ class OnCpu(unittest.TestCase):
     def test_autocast_widens_and_the_gradient_comes_back_narrow(self):
         x = self.x.detach().bfloat16().requires_grad_()
         for name, (ours, stock) in FUNCTIONS.items():
-            if "linear_combination" in name:
-                continue  # it keeps its dtype
+            if "linear_combination" in name or "complex" in name:
+                continue  # it keeps its dtype, or has none of 16 bits
             if "matmul" in name and "constant" not in name:
                 continue  # both operands come from x, so its gradient rounds more than once
             with torch.autocast(self.device, dtype=torch.bfloat16):

@@ -10,6 +10,7 @@ import torch
 from benchmarks import (
     cases,
     combination,
+    exponential,
     margin,
     measure,
     products,
@@ -55,6 +56,8 @@ class Measuring(unittest.TestCase):
             combination.linear_combination(2, 3, 9),
             combination.linear_combination(2, 3, 9, torch.complex64),
             combination.coefficients_gradient(2, 3, 9),
+            exponential.matrix_exp(2, 3),
+            exponential.matrix_exp(2, 3, backward=True),
             programs.training_step(2, 4, vocabulary=50),
             programs.sampling(2, vocabulary=50),
             programs.pixel_cross_entropy(2, 3, 4),

@@ -19,6 +19,7 @@ SCHEMAS = [
     "linear_combination(Tensor input, Tensor coefficients) -> Tensor",
     "log_matmul(Tensor a, Tensor b) -> Tensor",
     "max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)",
+    "matrix_exp(Tensor self) -> Tensor",
 ]
 
 

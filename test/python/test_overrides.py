@@ -24,6 +24,7 @@ OP_INFOS = {
     "logsumexp": {"logsumexp"},
     "nn.functional.multi_margin_loss": {"multi_margin_loss", "multi_margin_loss_backward"},
     "nn.functional.cross_entropy": {"_log_softmax", "_log_softmax_backward_data"},
+    "matrix_exp": {"linalg_matrix_exp"},
     "nn.functional.softmin": {"_softmax"},
 }
 TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 2e-1, torch.float32: 1e-4, torch.complex64: 1e-4}
@@ -88,6 +89,8 @@ class OnCpu(unittest.TestCase):
         for info in self.op_infos():
             reached = set()
             for dtype in sorted(info.supported_dtypes(self.device), key=str):
+                if info.name == "matrix_exp" and dtype.itemsize == 2:
+                    continue  # stock's are wrong
                 requires_grad = dtype in info.supported_backward_dtypes(self.device)
                 # The reference inputs begin with the samples.
                 for sample in info.reference_inputs(self.device, dtype, requires_grad):
@@ -169,6 +172,9 @@ class OnCpu(unittest.TestCase):
             lambda: functional.multi_margin_loss(x, target.int()),
             lambda: functional.multi_margin_loss(x, target, weight=x[0].double()),
             lambda: aten.multi_margin_loss(x, target, 3),
+            lambda: x.matrix_exp(),
+            lambda: x[:, :2].long().matrix_exp(),
+            lambda: x[:1, :1].matrix_exp(),
             lambda: torch._compute_linear_combination(x[:, :0], x.T),
         ]
         if self.device == "cpu":
@@ -198,6 +204,21 @@ class OnCpu(unittest.TestCase):
             self.assertEqual(torch.autograd.grad(loss(near, zero, margin=4), near)[0][1], 0.5)
             with self.assertRaisesRegex(RuntimeError, "grad to have shape"):
                 aten.multi_margin_loss_backward(x[0, :0], x[:1], zero, 1, 1)
+
+            identities = torch.eye(2, device=self.device).expand(3, 2, 2)
+            assert_close((identities.half() * 0).matrix_exp(), identities.half())
+            for rows, expected in [
+                ([[0, -0.5], [0.5, 0]], [math.cos(0.5)] * 2),
+                ([[1, 1e8], [0, -1]], [math.e, 1 / math.e]),
+                ([[-1e8, 0], [0, 1]], [0, math.e]),
+            ]:
+                diagonal = self.tensor(rows).matrix_exp().diagonal()
+                assert_close(diagonal, self.tensor(expected), rtol=1e-6, atol=0)
+            self.assertEqual(
+                self.tensor([[200.0, 0], [0, 1]]).matrix_exp()[0].tolist(), [math.inf, 0]
+            )
+            permuted = self.random(2, 3, 2, 2).transpose(0, 1)
+            assert_close(permuted.matrix_exp(), permuted.contiguous().matrix_exp())
 
             self.assertEqual(combine(ones.T, ones).item(), 4096)
             self.assertEqual(combine(self.tensor([1j]), self.tensor([[1j]])).item(), -1)

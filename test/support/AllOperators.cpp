@@ -9,6 +9,7 @@
 #include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
 #include "native/LogSumExp.h"
+#include "native/MatrixExp.h"
 #include "native/MaxMatmul.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
@@ -37,6 +38,9 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
   // Small, thin and large products.
   const at::Tensor scores = x.flatten().narrow(0, 0, 300 * 300).view({300, 300});
   const at::Tensor small = scores.view({-1, 20, 20});
+  const at::Tensor generators = small.tanh();
+  results.insert(results.end(),
+                 {aten_ops::matrix_exp(generators), native::matrix_exp_frechet(generators, small)});
   for (const auto& [a, b] : {std::pair(small, small), {square, x}, {scores, scores}}) {
     const at::Tensor wide_a = a.to(at::toOpMathType(x.scalar_type()));
     const at::Tensor wide_b = b.to(wide_a.scalar_type());

@@ -37,4 +37,8 @@ std::array<Expected, 2> log_matmul_backward(const at::Tensor& grad, const at::Te
 std::array<Expected, 2> max_matmul_backward(const at::Tensor& grad, const at::Tensor& a,
                                             const at::Tensor& b);
 
+// As complex128, for matrices of moderate size.
+at::Tensor matrix_exp(const at::Tensor& self);
+at::Tensor matrix_exp_frechet(const at::Tensor& self, const at::Tensor& direction);
+
 }  // namespace aten_ops::test::reference

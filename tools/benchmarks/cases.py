@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.combination import coefficients_gradient, linear_combination
+from benchmarks.exponential import matrix_exp
 from benchmarks.margin import multi_margin_loss, multi_margin_loss_backward
 from benchmarks.products import log_matmul, log_matmul_with_backward, max_matmul
 from benchmarks.programs import pixel_cross_entropy, sampling, softmax_time, training_step
@@ -71,6 +72,16 @@ def _softmax_on_cpu(name: str, forward: Family) -> list[Case]:
     ]
 
 
+def _matrix_exp_on_gpu() -> list[Case]:
+    factors = {(2**20, 3): 100, (2**20, 4): 100, (65536, 8): 15, (16384, 20): 6, (4096, 32): 6}
+    factors |= {(1024, 64): 3, (1, 4): 15}
+    return [
+        (matrix_exp(*size, backward), faster(factor, "stock"))
+        for size, factor in [*factors.items(), ((64, 256), 1.5), ((1, 1024), 1.5)]
+        for backward in (False, True)
+    ]
+
+
 CASES: dict[str, list[Case]] = {
     "cuda": [
         *_softmax_on_gpu("softmax", softmax, softmax_backward),
@@ -113,6 +124,7 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(8, 1024, 1024, 1024, "banded"), within(1.5, "dense")),
         (log_matmul(1024, 64, 64, 64, "banded"), within(1.5, "dense")),
         (max_matmul(8, 1024, 1024, 1024), faster(5, "compiled")),
+        *_matrix_exp_on_gpu(),
         (training_step(8, 512), within(1, "stock")),
         *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
         *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
@@ -133,6 +145,10 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
         (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
         (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
+        (matrix_exp(65536, 4), faster(10, "stock")),
+        (matrix_exp(1024, 20), faster(2, "stock")),
+        (matrix_exp(1, 4), faster(15, "stock")),
+        (matrix_exp(1, 256), within(1, "stock")),
         (sampling(1), within(1, "stock")),
         (pixel_cross_entropy(1, 21, 512), within(1, "stock")),
     ],

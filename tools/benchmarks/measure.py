@@ -47,7 +47,7 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
         if peer:
             calls[eager] = partial(peer, *trial.inputs)
             # A sweep would take a compilation for each point.
-            if with_compiled and not workload.sweep:
+            if with_compiled and trial.compiles and not workload.sweep:
                 calls[compiled] = partial(torch.compile(peer, dynamic=False), *trial.inputs)
 
     clock = workload.clock or timing.clock_for(device, max(x.numel() for x in trial.inputs))

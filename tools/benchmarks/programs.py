@@ -66,7 +66,7 @@ def training_step(sequences: int, length: int, vocabulary: int = VOCABULARY) -> 
         return _trial(step, (text,), 1e-3)
 
     case = f"language model's training step, {sequences}×{length} tokens"
-    return Workload("overrides", case, prepare, clock=timing.synchronised)
+    return Workload("overrides", case, prepare, clock=timing.wall)
 
 
 def sampling(batch: int, vocabulary: int = VOCABULARY) -> Workload:

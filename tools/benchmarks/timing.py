@@ -70,15 +70,15 @@ def on_host(repeat: Call) -> float:
     return statistics.median(once() for _ in range(51)) / CALLS_PER_REPEAT
 
 
-def synchronised(call: Call) -> float:
-    """Host time, with the GPU idle before and after."""
+def wall(call: Call) -> float:
+    """Host time, with any GPU idle before and after."""
 
     def whole_call() -> None:
         call()
-        torch.cuda.synchronize()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
 
-    whole_call()
-    return statistics.median(_wall(whole_call) for _ in range(11))
+    return on_cpu(whole_call)
 
 
 def in_softmax(call: Call) -> float:

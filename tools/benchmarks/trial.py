@@ -25,6 +25,7 @@ class Trial:
     check: Callable[[Tensor], None]
     shifted: Callable[..., Tensor] | None = None  # the inexact trick, eager and compiled
     references: dict[str, Call] = field(default_factory=dict)  # that are neither limit nor peer
+    compiles: bool = True  # whether the peers are also timed compiled
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,10 @@ bool compare_operators(at::Device device) {
   agree &= compare(
       "max_matmul", [&] { return std::get<0>(aten_ops::max_matmul(a, b)); },
       [&] { return at::amax(a.unsqueeze(-1) + b.unsqueeze(-3), -2); }, 0);
+  const at::Tensor twists = random({4096 * scale, 4, 4}) / 4;
+  agree &= compare(
+      "matrix_exp", [&] { return aten_ops::matrix_exp(twists); },
+      [&] { return at::matrix_exp(twists); }, 1e-4);
   return agree;
 }
 

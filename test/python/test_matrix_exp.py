@@ -1,0 +1,55 @@
+"""matrix_exp against mpmath."""
+
+import itertools
+import unittest
+import warnings
+
+import aten_ops
+import torch
+from support import NeedsCuda
+
+from benchmarks.exp_errors import HARD, condition, epsilons, exact
+
+
+class OnCpu(unittest.TestCase):
+    device = "cpu"
+
+    def assert_within_bound(self, a):
+        """Alone, and as a block of a matrix that takes the large path."""
+        expected, side = exact(a), len(a)
+        bound = max(30, 5 * condition(a))
+        for copies in (1, 64 // side + 1):
+            result = aten_ops.matrix_exp(torch.block_diag(*[a] * copies).to(self.device))
+            self.assertLessEqual(epsilons(result[-side:, -side:], expected), bound, copies)
+
+    def test_hard_matrices(self):
+        for (name, a), dtype in itertools.product(HARD.items(), [torch.float32, torch.float64]):
+            with self.subTest(name, dtype=dtype):
+                self.assert_within_bound(a.to(dtype))
+                self.assert_within_bound(a.T.to(dtype))
+
+    def test_norms_from_tiny_to_large(self):
+        torch.manual_seed(0)
+        dtypes = [torch.float32, torch.float64, torch.complex64, torch.complex128]
+        for dtype, exponent in itertools.product(dtypes, [-10, -6, -3, -1, 0, 0.5, 1, 1.5, 2, 3]):
+            a = torch.randn(5, 5, dtype=torch.promote_types(dtype, torch.float64))
+            # Each is scaled to the norm. The last two keep the result in range at any.
+            stable = a - torch.linalg.eigvals(a).real.max() * torch.eye(5)
+            kinds = {"general": a, "triangular": a.triu(), "skew": a - a.mH, "stable": stable}
+            for name, matrix in list(kinds.items())[2 if exponent > 1.5 else 0 :]:
+                with self.subTest(name, dtype=dtype, exponent=exponent):
+                    scale = 10**exponent / torch.linalg.matrix_norm(matrix, 1)
+                    self.assert_within_bound((matrix * scale).to(dtype))
+
+
+class OnCuda(NeedsCuda, OnCpu):
+    def test_only_large_matrices_wait_and_only_once(self):
+        self.addCleanup(torch.cuda.set_sync_debug_mode, "default")
+        for side, waits in [(64, 0), (65, 1)]:
+            a = torch.randn(3, side, side, device=self.device)
+            a[0].triu_().mul_(0.01)
+            torch.cuda.set_sync_debug_mode("warn")
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                aten_ops.matrix_exp(a)
+            self.assertEqual(len(caught), waits)

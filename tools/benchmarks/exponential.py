@@ -1,0 +1,37 @@
+"""The workloads of matrix_exp."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from benchmarks import timing
+from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+
+_CHECKED = 64  # matrices at the end of the batch
+
+
+def _with_backward(function: Callable[[Tensor], Tensor], a: Tensor, grad: Tensor) -> Tensor:
+    return torch.autograd.grad(function(a), a, grad)[0]
+
+
+def matrix_exp(count: int, side: int, backward: bool = False) -> Workload:
+    def prepare(device: str) -> Trial:
+        a = random((count, side, side), f32, device, scale=2 / side**0.5)
+        inputs = (a.requires_grad_(), torch.randn_like(a)) if backward else (a,)
+        ours, stock = ops.matrix_exp.default, torch.matrix_exp
+        if backward:
+            ours, stock = partial(_with_backward, ours), partial(_with_backward, stock)
+
+        def check(result: Tensor) -> None:
+            expected = stock(*(x[-_CHECKED:].double() for x in inputs))
+            norms = torch.linalg.matrix_norm(expected, 1, keepdim=True)
+            expect(result[-_CHECKED:], expected, (1e-4 if backward else 30 * 2**-23) * norms)
+
+        # Stock waits for the GPU, so there is nothing for a compiler to gain.
+        limit = copy(device, (5 if backward else 2) * a.nbytes)
+        return Trial(inputs, ours, stock, limit, check, compiles=False)
+
+    case = f"{label((count,), f32).split()[0]} of {label((side, side), f32)}"
+    return Workload("matrix_exp", case + ", with backward" * backward, prepare, clock=timing.wall)
