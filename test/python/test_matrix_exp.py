@@ -2,7 +2,6 @@
 
 import itertools
 import unittest
-import warnings
 
 import aten_ops
 import torch
@@ -28,6 +27,20 @@ class OnCpu(unittest.TestCase):
                 self.assert_within_bound(a.to(dtype))
                 self.assert_within_bound(a.T.to(dtype))
 
+    def test_gradients_at_hard_matrices(self):
+        torch.manual_seed(0)
+        for name, matrix in HARD.items():
+            a, side = matrix.float(), len(matrix)
+            grad = torch.randn_like(a)
+            blocks = torch.block_diag(a.T, a.T)
+            blocks[:side, side:] = grad
+            _, pull_back = torch.func.vjp(aten_ops.matrix_exp, a.to(self.device))
+            error = epsilons(pull_back(grad.to(self.device))[0], exact(blocks)[:side, side:])
+            # A triangular matrix needs no allowance for its condition.
+            bound = 100 if a.equal(a.triu()) else max(100, 5 * condition(a))
+            with self.subTest(name):
+                self.assertLessEqual(error, bound)
+
     def test_norms_from_tiny_to_large(self):
         torch.manual_seed(0)
         dtypes = [torch.float32, torch.float64, torch.complex64, torch.complex128]
@@ -44,12 +57,10 @@ class OnCpu(unittest.TestCase):
 
 class OnCuda(NeedsCuda, OnCpu):
     def test_only_large_matrices_wait_and_only_once(self):
-        self.addCleanup(torch.cuda.set_sync_debug_mode, "default")
         for side, waits in [(64, 0), (65, 1)]:
             a = torch.randn(3, side, side, device=self.device)
             a[0].triu_().mul_(0.01)
-            torch.cuda.set_sync_debug_mode("warn")
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
+            with torch.profiler.profile() as profile:
                 aten_ops.matrix_exp(a)
-            self.assertEqual(len(caught), waits)
+            names = [event.name for event in profile.events()]
+            self.assertEqual(names.count("cudaStreamSynchronize"), waits)

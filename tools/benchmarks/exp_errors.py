@@ -63,7 +63,7 @@ def epsilons(result: Tensor, expected: Tensor) -> float:
 
 
 def condition(a: Tensor) -> float:
-    """The relative condition number in the Frobenius norm, from the derivative in each direction."""
+    """The relative condition number in the Frobenius norm."""
     side = len(a)
     wide = a.to(torch.complex128)
     blocks = torch.block_diag(wide, wide).repeat(side * side, 1, 1)

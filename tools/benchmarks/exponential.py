@@ -20,7 +20,8 @@ def matrix_exp(count: int, side: int, backward: bool = False) -> Workload:
     def prepare(device: str) -> Trial:
         a = random((count, side, side), f32, device, scale=2 / side**0.5)
         inputs = (a.requires_grad_(), torch.randn_like(a)) if backward else (a,)
-        ours, stock = ops.matrix_exp.default, torch.matrix_exp
+        ours: Callable[..., Tensor] = ops.matrix_exp.default
+        stock: Callable[..., Tensor] = torch.matrix_exp
         if backward:
             ours, stock = partial(_with_backward, ours), partial(_with_backward, stock)
 
