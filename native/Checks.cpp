@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dispatch/Types.h"
+
 namespace aten_ops::native {
 
 void check_floating(const char* op, const char* name, at::ScalarType dtype) {
@@ -9,6 +11,12 @@ void check_floating(const char* op, const char* name, at::ScalarType dtype) {
   TORCH_CHECK_NOT_IMPLEMENTED(
       dtype == at::kFloat || dtype == at::kDouble || dtype == at::kHalf || dtype == at::kBFloat16,
       op, ": expected ", name, " to be Float, Double, Half or BFloat16, but got ", dtype);
+}
+
+void check_inexact(const char* op, const char* name, at::ScalarType dtype) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      is_inexact(dtype), op, ": expected ", name,
+      " to be Float, Double, Half, BFloat16, ComplexFloat or ComplexDouble, but got ", dtype);
 }
 
 void check_opmath(const char* op, const char* name, at::ScalarType dtype) {

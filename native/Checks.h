@@ -13,6 +13,9 @@ struct Argument {
 // Throws unless `dtype` is float32, float64, float16 or bfloat16.
 void check_floating(const char* op, const char* name, at::ScalarType dtype);
 
+// The same, but complex64 and complex128 pass too.
+void check_inexact(const char* op, const char* name, at::ScalarType dtype);
+
 // Throws unless `dtype` is float32 or float64.
 void check_opmath(const char* op, const char* name, at::ScalarType dtype);
 

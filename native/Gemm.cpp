@@ -8,8 +8,8 @@
 
 #include "dispatch/Stubs.h"
 #include "native/IntMath.h"
+#include "native/LinearCombination.h"
 #include "native/Matrix.h"
-#include "native/Rows.h"
 
 namespace aten_ops::native {
 namespace {
@@ -74,10 +74,7 @@ void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tenso
   const std::array matrices{product.unbind(), left.unbind(), right.unbind()};
   const auto multiply = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      for_each_rows({per_element(matrices[0][i]), per_element(matrices[2][i])}, 0,
-                    [&](const Rows& rows) {
-                      at::native::aten_ops_linear_combination_stub(c10::kCPU, rows, matrices[1][i]);
-                    });
+      combine_slices(matrices[0][i], matrices[1][i], matrices[2][i]);
     }
   };
   if (out.size(0) < at::get_num_threads()) {

@@ -21,13 +21,6 @@ at::Tensor as_matrix(const at::Tensor& tensor) {
   return tensor.reshape({tensor.size(0), -1});
 }
 
-void combine_slices(const at::Tensor& result, const at::Tensor& coefficients,
-                    const at::Tensor& input) {
-  for_each_rows({per_element(result), per_element(input)}, 0, [&](const Rows& rows) {
-    at::native::aten_ops_linear_combination_stub(rows.device.type(), rows, coefficients);
-  });
-}
-
 // result = left right, for matrices. `right` may be a conjugate view.
 void multiply(Route route, const at::Tensor& result, const at::Tensor& left,
               const at::Tensor& right) {
@@ -48,6 +41,13 @@ void multiply(Route route, const at::Tensor& result, const at::Tensor& left,
 }
 
 }  // namespace
+
+void combine_slices(const at::Tensor& result, const at::Tensor& coefficients,
+                    const at::Tensor& input) {
+  for_each_rows({per_element(result), per_element(input)}, 0, [&](const Rows& rows) {
+    at::native::aten_ops_linear_combination_stub(rows.device.type(), rows, coefficients);
+  });
+}
 
 at::Tensor linear_combination_meta(const at::Tensor& input, const at::Tensor& coefficients) {
   const at::ScalarType dtype = input.scalar_type();
@@ -98,10 +98,7 @@ at::Tensor linear_combination(const at::Tensor& input, const at::Tensor& coeffic
 }
 
 at::Tensor inner_products_meta(const at::Tensor& a, const at::Tensor& b) {
-  TORCH_CHECK_NOT_IMPLEMENTED(is_inexact(a.scalar_type()), kInnerProducts,
-                              ": expected a to be Float, Double, Half, BFloat16, ComplexFloat or "
-                              "ComplexDouble, but got ",
-                              a.scalar_type());
+  check_inexact(kInnerProducts, "a", a.scalar_type());
   check_same_dtype_and_device(kInnerProducts, {"b", &b}, {"a", &a});
   TORCH_CHECK(a.dim() >= 1 && b.dim() >= 1, kInnerProducts,
               ": expected a and b to have shapes (m, ...) and (n, ...), but got a 0-d tensor");

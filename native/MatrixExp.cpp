@@ -11,11 +11,7 @@ namespace aten_ops::native {
 namespace {
 
 at::Tensor checked_result(const char* op, const at::Tensor& self) {
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      is_inexact(self.scalar_type()), op,
-      ": expected self to be Float, Double, Half, BFloat16, ComplexFloat or "
-      "ComplexDouble, but got ",
-      self.scalar_type());
+  check_inexact(op, "self", self.scalar_type());
   TORCH_CHECK(self.dim() >= 2, op, ": expected self to have shape (..., n, n), but got ",
               self.sym_sizes());
   TORCH_SYM_CHECK(self.sym_size(-1).sym_eq(self.sym_size(-2)), op,

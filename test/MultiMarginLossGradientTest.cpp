@@ -117,12 +117,7 @@ TEST_P(MultiMarginLossGradient, CountsAClassThatIsBarelyPastTheHinge) {
 TEST_P(MultiMarginLossGradient, PropagatesNaN) {
   EXPECT_TRUE(holds(gradient_of_sum(vector({0, kNaN, 0.5, -2}), 1, 1), {kNaN, kNaN, 0.25, 0}));
   for (const int64_t classes : {3, 100}) {
-    const at::Tensor x = random({6, classes});
-    x[0][classes - 1] = kNaN;
-    x[1][0] = kNaN;
-    x[2][0] = -kInf;
-    x[3][0] = kInf;
-    x[4][1] = -kInf;
+    const at::Tensor x = with_special_scores(random({6, classes}));
     for (const int64_t p : {1, 2}) {
       check(full({}, 1), {x}, indices({0}).expand(6), p, 1.0, {}, "sum");
     }

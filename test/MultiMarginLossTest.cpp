@@ -84,12 +84,7 @@ TEST_P(MultiMarginLoss, LargeCommonOffsetKeepsTheMargin) {
 TEST_P(MultiMarginLoss, PropagatesNaN) {
   EXPECT_TRUE(holds(multi_margin_loss(vector({0, kNaN, 0.5}), indices({0})), {kNaN}));
   for (const int64_t classes : {3, 100}) {
-    const at::Tensor x = random({6, classes});
-    x[0][classes - 1] = kNaN;
-    x[1][0] = kNaN;
-    x[2][0] = -kInf;
-    x[3][0] = kInf;
-    x[4][1] = -kInf;
+    const at::Tensor x = with_special_scores(random({6, classes}));
     check(x, indices({0}).expand(6), 1, 1.0, {}, "none");
   }
 }

@@ -155,11 +155,10 @@ Pair Derivatives::gradients(const Tensor& g, const Tensor& weight,
 Tensor Derivatives::of_loss(const Tensor& u, const Tensor& v) const {
   Tensor from_u;
   if (u.defined()) {
-    const bool is_reduced = options_.is_reduced;
     const Tensor ones =
-        x_.new_ones_symint(is_reduced ? c10::SymIntArrayRef() : target_.sym_sizes());
+        x_.new_ones_symint(options_.is_reduced ? c10::SymIntArrayRef() : target_.sym_sizes());
     const Tensor terms = as_rows(std::get<0>(gradients(ones, weight_, {true, false})) * u);
-    from_u = is_reduced ? terms.sum() : terms.sum(1).reshape_symint(target_.sym_sizes());
+    from_u = options_.is_reduced ? terms.sum() : terms.sum(1).reshape_symint(target_.sym_sizes());
   }
   return plus(from_u, v.defined()
                           ? call<Formulas>(x_, target_, options_.p, options_.margin,

@@ -3,6 +3,8 @@
 #include <ATen/Context.h>
 #include <ATen/ops/empty.h>
 
+#include <cmath>
+
 namespace aten_ops::test {
 namespace {
 
@@ -46,6 +48,15 @@ at::Tensor spread_far(const at::Tensor& values, int64_t dim) {
   at::Tensor spread = lay_out(values, strides, 0);
   at::globalContext().setDeterministicFillUninitializedMemory(true);
   return spread;
+}
+
+at::Tensor with_special_scores(at::Tensor scores) {
+  scores[0][-1] = NAN;
+  scores[1][0] = NAN;
+  scores[2][0] = -INFINITY;
+  scores[3][0] = INFINITY;
+  scores[4][1] = -INFINITY;
+  return scores;
 }
 
 std::string describe(const at::Tensor& tensor) {

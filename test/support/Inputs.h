@@ -14,6 +14,9 @@ std::vector<at::Tensor> layouts_of(const at::Tensor& values);
 // The same values with `dim` so widely spaced that its last index lies beyond 2^31 elements.
 at::Tensor spread_far(const at::Tensor& values, int64_t dim);
 
+// Puts NaN or an infinity into each of the first five rows, at class 0 or at another.
+at::Tensor with_special_scores(at::Tensor scores);
+
 // For SCOPED_TRACE.
 std::string describe(const at::Tensor& tensor);
 
