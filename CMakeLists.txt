@@ -36,6 +36,7 @@ include(tools/cmake/CpuCapabilities.cmake)
 # Everything but the CPU kernels, which are compiled once per instruction set.
 add_library(aten_ops_objects OBJECT
   aten_ops/build_info.cpp
+  aten_ops/chain.cpp
   aten_ops/linear_combination.cpp
   aten_ops/log_matmul.cpp
   aten_ops/matrix_exp.cpp
@@ -45,6 +46,8 @@ add_library(aten_ops_objects OBJECT
   aten_ops/softmax.cpp
   dispatch/Stubs.cpp
   native/Batch.cpp
+  native/Chain.cpp
+  native/ChainPaths.cpp
   native/Checks.cpp
   native/CombinationRoute.cpp
   native/Gemm.cpp
@@ -60,6 +63,11 @@ add_library(aten_ops_objects OBJECT
   native/Rows.cpp
   native/Softmax.cpp
   native/SumOfParts.cpp
+  native/chain/Arguments.cpp
+  native/chain/ChainPlan.cpp
+  native/chain/Operands.cpp
+  native/chain/Results.cpp
+  native/chain/Run.cpp
   native/cpu/rows/TilePlan.cpp
   native/cuda/PlanLog.cpp
   native/cuda/combination/CombinationPlan.cpp
@@ -69,6 +77,8 @@ add_library(aten_ops_objects OBJECT
   registration/Autocast.cpp
   registration/Backends.cpp
   registration/Schemas.cpp
+  registration/autograd/Chain.cpp
+  registration/autograd/ChainPaths.cpp
   registration/autograd/LinearCombination.cpp
   registration/autograd/LogMatmul.cpp
   registration/autograd/LogSumExp.cpp
@@ -84,6 +94,7 @@ if(ATEN_OPS_WITH_CUDA)
   set_source_files_properties(aten_ops/build_info.cpp
     PROPERTIES COMPILE_DEFINITIONS ATEN_OPS_WITH_CUDA)
   target_sources(aten_ops_objects PRIVATE
+    native/cuda/Capture.cpp
     native/cuda/ClassSums.cu
     native/cuda/DeviceLimits.cu
     native/cuda/Gemm.cpp
@@ -97,6 +108,8 @@ if(ATEN_OPS_WITH_CUDA)
     native/cuda/RowSum.cu
     native/cuda/Softmax.cu
     native/cuda/SoftmaxBackward.cu
+    native/cuda/chain/Stage.cu
+    native/cuda/chain/Sweep.cu
     native/cuda/combination/InnerProducts.cu
     native/cuda/combination/LinearCombination.cu
     native/cuda/exp/LargeExp.cu
@@ -112,6 +125,8 @@ add_library(aten_ops_internals INTERFACE)
 target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_objects>)
 target_link_libraries(aten_ops_internals INTERFACE aten_ops_options)
 aten_ops_add_cpu_kernels(aten_ops_internals
+  native/cpu/ChainStageKernel.cpp
+  native/cpu/ChainSweepKernel.cpp
   native/cpu/ClassSumsKernel.cpp
   native/cpu/InnerProductsKernel.cpp
   native/cpu/LinearCombinationKernel.cpp
@@ -125,6 +140,10 @@ aten_ops_add_cpu_kernels(aten_ops_internals
   native/cpu/SoftmaxBackwardKernel.cpp
   native/cpu/SoftmaxKernel.cpp
   registration/CpuKernels.cpp)
+# The compiler vectorises these itself. It turns a condition into a blend only if nothing can trap.
+set_source_files_properties(native/cpu/ChainStageKernel.cpp native/cpu/ChainSweepKernel.cpp
+  PROPERTIES COMPILE_OPTIONS
+  "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 add_library(aten_ops SHARED)
 add_library(aten_ops::aten_ops ALIAS aten_ops)

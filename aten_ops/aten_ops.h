@@ -1,6 +1,7 @@
 #pragma once
 
 #include "aten_ops/build_info.h"
+#include "aten_ops/chain.h"
 #include "aten_ops/linear_combination.h"
 #include "aten_ops/log_matmul.h"
 #include "aten_ops/matrix_exp.h"

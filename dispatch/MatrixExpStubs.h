@@ -1,7 +1,6 @@
 #pragma once
 
 #include <ATen/native/DispatchStub.h>
-#include <c10/core/Device.h>
 
 namespace at {
 class TensorBase;
@@ -17,8 +16,6 @@ using SmallExpKernel = void(const Exponentials& work);
 // `a` are contiguous batches in the compute type, and `notes` holds an ExpNote for each.
 using RestoreTrianglesKernel = void(const at::TensorBase& x, const at::TensorBase& a,
                                     const at::TensorBase& notes, int step);
-// Whether the current stream of `device` is being captured in a graph.
-using IsCapturingKernel = bool(c10::Device device);
 
 }  // namespace aten_ops::native
 
@@ -26,6 +23,5 @@ namespace at::native {
 
 DECLARE_DISPATCH(aten_ops::native::SmallExpKernel*, aten_ops_small_exp_stub)
 DECLARE_DISPATCH(aten_ops::native::RestoreTrianglesKernel*, aten_ops_restore_triangles_stub)
-DECLARE_DISPATCH(aten_ops::native::IsCapturingKernel*, aten_ops_is_capturing_stub)
 
 }  // namespace at::native

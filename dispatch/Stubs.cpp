@@ -1,5 +1,7 @@
 #include "dispatch/Stubs.h"
 
+#include "dispatch/CaptureStub.h"
+#include "dispatch/ChainStubs.h"
 #include "dispatch/MatrixExpStubs.h"
 
 namespace at::native {
@@ -21,6 +23,8 @@ DEFINE_DISPATCH(aten_ops_max_matmul_stub);
 DEFINE_DISPATCH(aten_ops_max_matmul_backward_stub);
 DEFINE_DISPATCH(aten_ops_small_exp_stub);
 DEFINE_DISPATCH(aten_ops_restore_triangles_stub);
+DEFINE_DISPATCH(aten_ops_chain_stage_stub);
+DEFINE_DISPATCH(aten_ops_chain_sweep_stub);
 DEFINE_DISPATCH(aten_ops_is_capturing_stub);
 
 }  // namespace at::native

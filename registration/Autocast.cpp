@@ -63,6 +63,10 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<raise_16_bit_to_float32>(m, "log_matmul");
   bind<raise_16_bit_to_float32>(m, "max_matmul");
   bind<raise_16_bit_to_float32>(m, "matrix_exp");
+  bind<raise_16_bit_to_float32>(m, "chain_log_partition");
+  bind<raise_16_bit_to_float32>(m, "chain_marginals");
+  bind<raise_16_bit_to_float32>(m, "chain_viterbi");
+  bind<raise_16_bit_to_float32>(m, "_chain_score");
   bind<promote_to_wider>(m, "linear_combination");
 }
 

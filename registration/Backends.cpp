@@ -2,6 +2,8 @@
 #include <torch/library.h>
 
 #include "aten_ops/build_info.h"
+#include "native/Chain.h"
+#include "native/ChainPaths.h"
 #include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
 #include "native/LogMatmulMarginal.h"
@@ -34,6 +36,8 @@ void bind(torch::Library& m, const char* name) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
+  using native::Chain;
+  using native::ChainPaths;
   using Softmax = native::Softmax<false>;
   using LogSoftmax = native::Softmax<true>;
   bind<Softmax::forward, Softmax::forward_meta>(m, "softmax");
@@ -56,6 +60,15 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   bind<native::max_matmul_backward, native::max_matmul_backward_meta>(m, "_max_matmul_backward");
   bind<native::matrix_exp, native::matrix_exp_meta>(m, "matrix_exp");
   bind<native::matrix_exp_frechet, native::matrix_exp_frechet_meta>(m, "_matrix_exp_frechet");
+  bind<Chain<true>::log_partition, Chain<false>::log_partition>(m, "chain_log_partition");
+  bind<Chain<true>::marginals, Chain<false>::marginals>(m, "chain_marginals");
+  bind<Chain<true>::forward, Chain<false>::forward>(m, "_chain_forward");
+  bind<Chain<true>::backward, Chain<false>::backward>(m, "_chain_backward");
+  bind<Chain<true>::derivative, Chain<false>::derivative>(m, "_chain_derivative");
+  bind<ChainPaths<true>::viterbi, ChainPaths<false>::viterbi>(m, "chain_viterbi");
+  bind<ChainPaths<true>::score, ChainPaths<false>::score>(m, "_chain_score");
+  bind<ChainPaths<true>::score_backward, ChainPaths<false>::score_backward>(
+      m, "_chain_score_backward");
 }
 
 }  // namespace aten_ops

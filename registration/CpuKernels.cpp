@@ -1,6 +1,8 @@
 // Compiled once per instruction set, like the kernels that it binds.
 
+#include "dispatch/CaptureStub.h"
 #include "dispatch/Stubs.h"
+#include "native/cpu/ChainKernels.h"
 #include "native/cpu/Kernels.h"
 #include "native/cpu/MatrixExpKernels.h"
 
@@ -27,6 +29,8 @@ ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_max_matmul_backward_stub, &kernels::max_matmul_backward)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_small_exp_stub, &kernels::small_exp)
 ALSO_REGISTER_AVX512_DISPATCH(aten_ops_restore_triangles_stub, &kernels::restore_triangles)
-ALSO_REGISTER_AVX512_DISPATCH(aten_ops_is_capturing_stub, &kernels::is_capturing)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_chain_stage_stub, &kernels::chain_stage)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_chain_sweep_stub, &kernels::chain_sweep)
+ALSO_REGISTER_AVX512_DISPATCH(aten_ops_is_capturing_stub, [](c10::Device) { return false; })
 
 }  // namespace at::native

@@ -1,5 +1,7 @@
 #include "dispatch/Stubs.h"
+#include "native/cuda/Capture.h"
 #include "native/cuda/Kernels.h"
+#include "native/cuda/chain/Kernels.h"
 #include "native/cuda/exp/Kernels.h"
 
 namespace at::native {
@@ -24,6 +26,8 @@ REGISTER_CUDA_DISPATCH(aten_ops_max_matmul_stub, &kernels::max_matmul)
 REGISTER_CUDA_DISPATCH(aten_ops_max_matmul_backward_stub, &kernels::max_matmul_backward)
 REGISTER_CUDA_DISPATCH(aten_ops_small_exp_stub, &kernels::small_exp)
 REGISTER_CUDA_DISPATCH(aten_ops_restore_triangles_stub, &kernels::restore_triangles)
+REGISTER_CUDA_DISPATCH(aten_ops_chain_stage_stub, &kernels::chain_stage)
+REGISTER_CUDA_DISPATCH(aten_ops_chain_sweep_stub, &kernels::chain_sweep)
 REGISTER_CUDA_DISPATCH(aten_ops_is_capturing_stub, &kernels::is_capturing)
 
 }  // namespace at::native

@@ -11,6 +11,16 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def("log_matmul(Tensor a, Tensor b) -> Tensor");
   m.def("max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)");
   m.def("matrix_exp(Tensor self) -> Tensor");
+  const auto define_chain = [&](const std::string& name, const std::string& results) {
+    m.def((name +
+           "(Tensor emissions, Tensor transitions, Tensor? start=None, Tensor? end=None, "
+           "Tensor? lengths=None) -> " +
+           results)
+              .c_str());
+  };
+  define_chain("chain_log_partition", "Tensor");
+  define_chain("chain_marginals", "Tensor");
+  define_chain("chain_viterbi", "(Tensor scores, Tensor paths)");
 
   // Private: these may change in any release.
   m.def(
@@ -35,4 +45,23 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def(
       "_max_matmul_backward(Tensor grad, Tensor indices, SymInt[] a_sizes, SymInt[] b_sizes, "
       "bool[2] wanted) -> (Tensor, Tensor)");
+  define_chain("_chain_forward", "(Tensor log_partition, Tensor messages)");
+  const auto define_chain_with = [&](const std::string& name, const std::string& rest) {
+    m.def((name +
+           "(Tensor emissions, Tensor transitions, Tensor? start, Tensor? end, "
+           "Tensor? lengths, " +
+           rest)
+              .c_str());
+  };
+  define_chain_with(
+      "_chain_backward",
+      "Tensor grad, Tensor messages, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
+  define_chain_with("_chain_derivative",
+                    "Tensor? grad, Tensor? u_emissions, Tensor? u_transitions, Tensor? u_start, "
+                    "Tensor? u_end, Tensor? v_emissions, Tensor? v_transitions, Tensor? v_start, "
+                    "Tensor? v_end, bool[5] wanted) -> (Tensor, Tensor, Tensor, Tensor, Tensor)");
+  define_chain_with("_chain_score", "Tensor paths) -> Tensor");
+  define_chain_with(
+      "_chain_score_backward",
+      "Tensor grad, Tensor paths, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
 }

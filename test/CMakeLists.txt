@@ -11,6 +11,10 @@ if(NOT TARGET GTest::gtest)
 endif()
 
 add_executable(aten_ops_test
+  ChainArgumentsTest.cpp
+  ChainGradientTest.cpp
+  ChainPlanTest.cpp
+  ChainTest.cpp
   HugeTensorTest.cpp
   LinearCombinationGradientTest.cpp
   LinearCombinationTest.cpp
@@ -33,6 +37,8 @@ add_executable(aten_ops_test
   support/AllOperators.cpp
   support/Bounds.cpp
   support/BoundsTest.cpp
+  support/ChainReference.cpp
+  support/ChainTest.cpp
   support/Derivatives.cpp
   support/ExpReference.cpp
   support/Inputs.cpp
@@ -43,8 +49,8 @@ add_executable(aten_ops_test
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
-set_source_files_properties(support/Bounds.cpp support/ExpReference.cpp support/References.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/Bounds.cpp support/ChainReference.cpp support/ExpReference.cpp
+  support/References.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(ATEN_OPS_WITH_CUDA)
   target_sources(aten_ops_test PRIVATE cuda/StreamsTest.cpp)
 endif()
@@ -64,7 +70,7 @@ add_suite(cuda "*/cuda_*")
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   # Each checks its own outcome.
-  foreach(example overrides rate_matrix sinkhorn svm)
+  foreach(example crf overrides rate_matrix sinkhorn svm)
     add_test(NAME example_${example} COMMAND example_${example})
   endforeach()
 endif()

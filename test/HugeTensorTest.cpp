@@ -1,6 +1,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "aten_ops/aten_ops.h"
+#include "test/support/ChainReference.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"
 
@@ -154,6 +155,26 @@ TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
       vector({0}).cpu().to(at::kDouble).add(std::log(std::exp(21.0) + (kLength - 1)));
   EXPECT_TRUE(matches(log_matmul(x, x).view(1), {total, 2e-6 * total}));
   EXPECT_EQ(std::get<1>(max_matmul(x, x)).item<int64_t>(), kLength - 1);
+}
+
+TEST_P(HugeTensor, ChainsOfMoreThan2To31Elements) {
+  if (!has_gigabytes(72)) {
+    return;
+  }
+  constexpr int64_t kSequences = (1 << 21) + 77;
+  const Chain chain{random({64, 16}).expand({kSequences, 64, 16}), random({16, 16}),
+                    random({kSequences, 16}, 5)};
+  const at::Tensor ends = indices({0, kSequences / 2, kSequences - 1});
+  const auto expected = reference::recurse_chain(
+      {chain.emissions.slice(0, 0, 3), chain.transitions, chain.start.index_select(0, ends)},
+      full({3}, 1));
+  EXPECT_TRUE(matches(chain.call(chain_marginals).index_select(0, ends), expected.marginals));
+  EXPECT_TRUE(
+      matches(chain.call(chain_log_partition).index_select(0, ends), expected.log_partition));
+  EXPECT_TRUE(std::get<1>(chain.call(chain_viterbi))
+                  .index_select(0, ends)
+                  .cpu()
+                  .equal(expected.best_paths));
 }
 
 INSTANTIATE_OP_TESTS(HugeTensor, {at::kCPU, at::kCUDA}, {at::kBFloat16});

@@ -132,18 +132,12 @@ INSTANTIATE_OP_TESTS(MultiMarginLoss);
 class MultiMarginLossDeathTest : public OpTest {
  protected:
   static void expect_refused(const std::function<void()>& call, int64_t target) {
-    if (is_cuda()) {
-      // A device assert ends the process's use of the GPU, so a child takes it.
-      EXPECT_DEATH(std::_Exit(throws(call, {"device-side assert"}) ? 1 : 0),
-                   "target is out of range");
-    } else {
-      EXPECT_TRUE(throws(call, {"target", "[0, 3)", c10::str("got ", target), "sample 1"}));
-    }
+    expect_bad_index(call, "target is out of range",
+                     {"target", "[0, 3)", c10::str("got ", target), "sample 1"});
   }
 };
 
 TEST_P(MultiMarginLossDeathTest, TargetOutOfRangeIsNamed) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   for (const int64_t bad : {int64_t{-1}, int64_t{3}, int64_t{1} << 32}) {
     const at::Tensor x = random({2, 3});
     const at::Tensor target = indices({0, bad});

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -24,6 +25,18 @@ class Case:
     inputs: tuple[Tensor, ...]
 
 
+def _loop(reduce: Function, emissions: Tensor, transitions: Tensor) -> Tensor:
+    message, *steps = emissions.unbind(1)
+    for step in steps:
+        message = reduce(message.unsqueeze(2) + transitions, 1) + step
+    return reduce(message, 1)
+
+
+def _marginals_by_loop(emissions: Tensor, transitions: Tensor) -> Tensor:
+    leaf = emissions.detach().requires_grad_()
+    return torch.autograd.grad(_loop(torch.logsumexp, leaf, transitions).sum(), leaf)[0]
+
+
 def _cases(device: str) -> list[Case]:
     def random(*shape: int) -> Tensor:
         return torch.randn(shape, device=device)
@@ -39,6 +52,7 @@ def _cases(device: str) -> list[Case]:
     scores = random(64 * scale, 32768)
     target = torch.randint(32768, (64 * scale,), device=device)
     matrices = (random(scale, 128, 256), random(scale, 256, 128))
+    chain = (random(32, 128, 32), random(32, 32))
     return [
         *map(along_rows, ["softmax", "log_softmax", "logsumexp"]),
         Case(
@@ -61,6 +75,16 @@ def _cases(device: str) -> list[Case]:
             matrices,
         ),
         Case("matrix_exp", ours.matrix_exp, torch.matrix_exp, (random(4096 * scale, 4, 4),)),
+        Case(
+            "chain_log_partition", ours.chain_log_partition, partial(_loop, torch.logsumexp), chain
+        ),
+        Case("chain_marginals", ours.chain_marginals, _marginals_by_loop, chain),
+        Case(
+            "chain_viterbi",
+            lambda *x: ours.chain_viterbi(*x).scores,
+            partial(_loop, torch.amax),
+            chain,
+        ),
     ]
 
 

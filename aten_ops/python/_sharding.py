@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 
@@ -149,6 +149,26 @@ def _matrix_exp(*matrices: Spec) -> Signature:
     return Signature([names] * len(matrices), [names])
 
 
+def _chain(results: int, emissions: Spec, *rest: Spec | None) -> Signature:
+    sequences = ["sequence"] if emissions.ndim == 3 and emissions.shape[0] > 1 else []
+    inputs: list[Names | None] = [sequences]
+    # Transitions, start and end are shared up to these ranks.
+    for x, rank in zip(rest, [2, 1, 1, *[0] * len(rest)], strict=False):
+        inputs.append(None if x is None else sequences if x.ndim > rank and x.shape[0] > 1 else [])
+    return Signature(inputs, [sequences] * results)
+
+
+def _chain_gradients(emissions: Spec, *rest: Spec | Sequence[bool] | None) -> Signature:
+    """The tensors that follow the scores have a row for each sequence, but for two directions."""
+    tensors, wanted = cast("list[Spec | None]", rest[:-1]), cast("list[bool]", rest[-1])
+    count = 5 if len(wanted) == 5 else len(tensors)
+    inputs = _chain(0, emissions, *tensors[:count]).inputs
+    scores = inputs[:4]
+    directions = [None if x is None else scores[i % 4] for i, x in enumerate(tensors[count:])]
+    outputs = [inputs[0], *scores][-len(wanted) :]
+    return Signature([*inputs, *directions], _if_wanted(wanted, *outputs))
+
+
 _RULES: dict[str, Callable[..., Signature]] = {
     "softmax": _softmax,
     "log_softmax": _softmax,
@@ -169,6 +189,14 @@ _RULES: dict[str, Callable[..., Signature]] = {
     "_max_matmul_backward": _max_matmul_backward,
     "matrix_exp": _matrix_exp,
     "_matrix_exp_frechet": _matrix_exp,
+    "chain_log_partition": partial(_chain, 1),
+    "chain_marginals": partial(_chain, 1),
+    "chain_viterbi": partial(_chain, 2),
+    "_chain_forward": partial(_chain, 2),
+    "_chain_backward": _chain_gradients,
+    "_chain_derivative": _chain_gradients,
+    "_chain_score": partial(_chain, 1),
+    "_chain_score_backward": _chain_gradients,
 }
 
 

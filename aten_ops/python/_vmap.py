@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from math import prod
 from typing import Protocol
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 from torch._ops import OpOverload
 
+from ._functions import widened
 from ._library import ops
 
 Several = Sequence[Tensor | None]
@@ -86,10 +88,6 @@ def _past_batch(dim: int) -> int:
     return dim + 1 if dim >= 0 else dim
 
 
-def _widened(tensor: Tensor) -> Tensor:
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
 def _softmax_family(
     op: Op, tensors: list[Batched], dim: int | None, dtype: torch.dtype | None
 ) -> Tensor:
@@ -129,7 +127,7 @@ class _MarginBatch:
 
     def __init__(self, x: Batched, target: Batched, p: int, margin: float) -> None:
         self.targets = target.full(1)
-        self.arguments = (_widened(x.full(2)).flatten(0, 1), self.targets.flatten(), p, margin)
+        self.arguments = (widened(x.full(2)).flatten(0, 1), self.targets.flatten(), p, margin)
 
     def losses(self) -> Tensor:
         losses: Tensor = ops.multi_margin_loss(*self.arguments, None, "none")
@@ -140,7 +138,7 @@ class _MarginBatch:
             return values
         # The operator itself reports a target that is out of range.
         indices = self.targets.long().clamp(0, weight.full(1).shape[1] - 1)
-        return values * _widened(weight.full(1)).gather(1, indices)
+        return values * widened(weight.full(1)).gather(1, indices)
 
 
 @_rule_for("multi_margin_loss")
@@ -173,7 +171,7 @@ def _multi_margin_loss_backward(
     wanted: list[bool],
 ) -> Results:
     batch = _MarginBatch(x, target, p, margin)
-    grads = _widened(g.full(1)).expand(batch.targets.shape)
+    grads = widened(g.full(1)).expand(batch.targets.shape)
     weighted = batch.weighted(grads, weight).flatten()
     of_scores, of_weight = op(weighted, *batch.arguments, None, divisor, [wanted[0], False])
     if wanted[1]:
@@ -240,3 +238,50 @@ def _max_matmul_backward(
 @_rule_for("matrix_exp", "_matrix_exp_frechet")
 def _matrix_exp(op: Op, *matrices: Batched) -> Tensor:
     return op(*(x.full() for x in matrices))
+
+
+_SHAREABLE = ("transitions", "start", "end")
+
+
+@_rule_for("chain_log_partition", "chain_marginals", "chain_viterbi", "_chain_forward")
+@_rule_for("_chain_backward", "_chain_derivative", "_chain_score", "_chain_score_backward")
+def _chains(op: OpOverload, emissions: Batched, *rest: Batched | list[bool] | None) -> Results:
+    """The sequences of all members form one batch."""
+    is_batch = emissions.rank == 3
+    sizes = (emissions.batch_size, emissions.stack.shape[1] if is_batch else 1)
+    arguments = (emissions, *rest)
+    # A direction has the role, and must keep the shape, of its scores.
+    roles = [parameter.name.rpartition("_")[2] for parameter in op._schema.arguments]
+    wanted = rest[-1][-3:] if isinstance(rest[-1], list) else []
+
+    def by_sequence(role: str, x: Batched) -> Tensor:
+        """With a dimension for the sequences after that for the members."""
+        has_one = is_batch and (role not in _SHAREABLE or x.rank > 1 + (role == "transitions"))
+        return widened(x.stack if has_one else x.stack.unsqueeze(1))
+
+    stacks = {
+        index: by_sequence(roles[index], x)
+        for index, x in enumerate(arguments)
+        if isinstance(x, Batched)
+    }
+    # Each member needs its own gradient.
+    shared = set(_SHAREABLE).difference(
+        compress(_SHAREABLE, wanted),
+        [roles[index] for index, stack in stacks.items() if stack.shape[:2] != (1, 1)],
+    )
+
+    def joined(role: str, stack: Tensor) -> Tensor:
+        return (stack if role in shared else stack.expand(*sizes, *stack.shape[2:])).flatten(0, 1)
+
+    results: Results = op(
+        *(joined(roles[i], stacks[i]) if i in stacks else x for i, x in enumerate(arguments))
+    )
+    if not wanted:
+        return results
+    gradients = [
+        gradient.unflatten(0, sizes).sum(1)
+        if gradient is not None and stacks[index].shape[1] == 1
+        else gradient
+        for index, gradient in enumerate(results[-3:], start=1)
+    ]
+    return [*results[:-3], *gradients]

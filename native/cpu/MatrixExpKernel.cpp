@@ -279,8 +279,4 @@ void restore_triangles(const at::TensorBase& x, const at::TensorBase& a,
   });
 }
 
-bool is_capturing(c10::Device /*device*/) {
-  return false;
-}
-
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -6,6 +6,5 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 SmallExpKernel small_exp;
 RestoreTrianglesKernel restore_triangles;
-IsCapturingKernel is_capturing;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

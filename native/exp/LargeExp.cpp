@@ -10,6 +10,7 @@
 #include <cmath>
 #include <vector>
 
+#include "dispatch/CaptureStub.h"
 #include "dispatch/MatrixExpStubs.h"
 #include "native/Gemm.h"
 #include "native/LinearCombination.h"

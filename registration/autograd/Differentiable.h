@@ -34,7 +34,7 @@ namespace aten_ops::autograd {
 
 using Gradients = torch::autograd::variable_list;
 using Tangents = c10::ArrayRef<at::Tensor>;
-using Wanted = std::bitset<8>;
+using Wanted = std::bitset<16>;
 
 namespace detail {
 

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "aten_ops/chain.h"
 #include "aten_ops/matrix_exp.h"
 #include "test/support/AllOperators.h"
 #include "test/support/OpTest.h"
@@ -12,8 +13,9 @@ namespace {
 
 using Streams = OpTest;
 
-TEST_P(Streams, LargeMatrixExpRefusesToBeCaptured) {
+TEST_P(Streams, CallsThatWaitForTheGpuRefuseToBeCaptured) {
   const at::Tensor x = random({65, 65}, 0.1);
+  const at::Tensor length = indices({7})[0].cpu();
   c10::cuda::device_synchronize();
   const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
   at::cuda::CUDAGraph graph;
@@ -21,6 +23,8 @@ TEST_P(Streams, LargeMatrixExpRefusesToBeCaptured) {
   const at::Tensor doubled = x * 2;
   EXPECT_TRUE(
       throws([&] { aten_ops::matrix_exp(x); }, {"matrix_exp", "CUDA graph", "got 65 x 65"}));
+  EXPECT_TRUE(
+      throws([&] { chain_marginals(x, x, {}, {}, length); }, {"lengths", "CUDA graph", "on cpu"}));
   graph.capture_end();
   graph.replay();
   EXPECT_TRUE(doubled.equal(x * 2));

@@ -1,5 +1,6 @@
 """The table of operators, from which several tests are driven, and what runs a test on CUDA."""
 
+import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +23,15 @@ class NeedsCuda:
 
 def first(result):
     return result if isinstance(result, torch.Tensor) else result[0]
+
+
+def peak_bytes(call):
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+    ) as profile:
+        call()
+    events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
+    return max(itertools.accumulate(e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())))
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,53 @@ def products(name, reduce):
     ]
 
 
+def path_scores(emissions, transitions, start=None, end=None, lengths=None):
+    """The score of every path, and which state it is in at each step. Padding has state 0."""
+    *batch, steps, states = emissions.shape
+    device = emissions.device
+    positions = torch.arange(steps, device=device)
+    paths = torch.arange(states**steps, device=device).unsqueeze(1) // states**positions % states
+    visits = (paths.unsqueeze(2) == torch.arange(states, device=device)).to(emissions.dtype)
+    lengths = torch.full(batch, steps, device=device) if lengths is None else lengths
+    is_live = (positions < lengths[..., None, None]).unsqueeze(-1)
+    visits = visits * is_live
+    if transitions.dim() < emissions.dim() + 1:
+        transitions = transitions.unsqueeze(-3)
+    moves = visits[..., :-1, :, None] * visits[..., 1:, None, :]
+    scores = (visits * emissions.unsqueeze(-3)).sum((-2, -1))
+    scores = scores + (moves * transitions.unsqueeze(-4)).sum((-3, -2, -1))
+    for extra, step in [(start, 0), (end, lengths[..., None, None] - 1)]:
+        if extra is not None:
+            is_there = (positions == step).unsqueeze(-1)
+            scores = scores + (visits * is_there * extra[..., None, None, :]).sum((-2, -1))
+    is_repeat = ((paths != 0) & ~is_live.squeeze(-1)).any(-1)
+    return scores.masked_fill(is_repeat, -1e4), visits
+
+
+def marginals(*arguments):
+    scores, visits = path_scores(*arguments)
+    return (scores.softmax(-1)[..., None, None] * visits).sum(-3)
+
+
+CHAINS = {
+    "chain_log_partition": lambda *arguments: path_scores(*arguments)[0].logsumexp(-1),
+    "chain_marginals": marginals,
+    "chain_viterbi": lambda *arguments: path_scores(*arguments)[0].amax(-1),
+}
+
+
+def chains(name):
+    return [
+        Row(name, shapes, arguments, CHAINS[name], split)
+        for shapes, arguments, split in [
+            ("n×3×2 2×2 labels", lambda e, a, y: (e, a, None, None, y + 1), (0, None, 0)),
+            ("n×3×2 n×2×2×2 n×2", lambda e, a, s: (e, a, s), (0, 0, 0)),
+            ("n×3×2 1×2×2 2", lambda e, a, f: (e, a, None, f), (0, None, None)),
+            ("3×2 2×2×2", lambda e, a: (e, a), ()),
+        ]
+    ]
+
+
 TABLE = [
     Row("softmax", "n×3", lambda x: (x, -1), torch.softmax, (0,)),
     Row("softmax", "n×3", lambda x: (x, 0), torch.softmax, (1,)),
@@ -115,4 +172,5 @@ TABLE = [
     Row("matrix_exp", "n×3×3", lambda x: (x,), torch.matrix_exp, (0,)),
     *products("log_matmul", torch.logsumexp),
     *products("max_matmul", torch.amax),
+    *(row for name in CHAINS for row in chains(name)),
 ]

@@ -1,11 +1,10 @@
 """PyTorch's own derivative checks, on each device."""
 
 import functools
-import itertools
 import unittest
 
 import torch
-from support import NeedsCuda, combination, margin_loss
+from support import NeedsCuda, combination, margin_loss, peak_bytes
 
 ops = torch.ops.aten_ops
 
@@ -185,16 +184,6 @@ class OnCpu(unittest.TestCase):
                     actual, expected, rtol=0, atol=1e-4 * expected.abs().max().item()
                 )
 
-    def peak_bytes(self, call):
-        with torch.profiler.profile(
-            activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
-        ) as profile:
-            call()
-        events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
-        return max(
-            itertools.accumulate(e.nbytes() for e in sorted(events, key=lambda e: e.start_ns()))
-        )
-
     def test_products_need_memory_only_for_their_operands(self):
         size = 512 if self.device == "cpu" else 2048
         shared = torch.randn(size, size, device=self.device, requires_grad=True)
@@ -207,7 +196,7 @@ class OnCpu(unittest.TestCase):
         for f in (ops.log_matmul, lambda a, b: ops.max_matmul(a, b)[0]):
             for a, b in [(batch, shared), (shared, batch.mT)]:
                 # Expanding the shared operand would take size / 4 times its memory.
-                peak = self.peak_bytes(functools.partial(twice_differentiate, f, a, b))
+                peak = peak_bytes(functools.partial(twice_differentiate, f, a, b))
                 self.assertTrue(shared.nbytes < peak < 32 * shared.nbytes, peak / shared.nbytes)
 
     def test_autocast_widens_and_the_gradient_comes_back_narrow(self):

@@ -10,6 +10,10 @@ import torch
 LIBRARY = Path(aten_ops.__file__).parent / "lib" / "libaten_ops.so"
 ops = torch.ops.aten_ops
 
+CHAIN = (
+    "(Tensor emissions, Tensor transitions, Tensor? start=None, Tensor? end=None,"
+    " Tensor? lengths=None)"
+)
 SCHEMAS = [
     "softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor",
     "log_softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor",
@@ -20,6 +24,9 @@ SCHEMAS = [
     "log_matmul(Tensor a, Tensor b) -> Tensor",
     "max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)",
     "matrix_exp(Tensor self) -> Tensor",
+    f"chain_log_partition{CHAIN} -> Tensor",
+    f"chain_marginals{CHAIN} -> Tensor",
+    f"chain_viterbi{CHAIN} -> (Tensor scores, Tensor paths)",
 ]
 
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "aten_ops/aten_ops.h"
+#include "native/Chain.h"
+#include "native/ChainPaths.h"
 #include "native/LinearCombination.h"
 #include "native/LogMatmul.h"
 #include "native/LogSumExp.h"
@@ -13,8 +15,29 @@
 #include "native/MaxMatmul.h"
 #include "native/MultiMarginLoss.h"
 #include "native/Softmax.h"
+#include "test/support/ChainReference.h"
 
 namespace aten_ops::test {
+namespace {
+
+void run_chains(const at::Tensor& values, at::IntArrayRef shape, std::vector<at::Tensor>& results) {
+  const int64_t states = shape[2];
+  const Chain chain{values.narrow(0, 0, c10::multiply_integers(shape)).view(shape),
+                    values.narrow(0, 1, states * states).view({states, states}),
+                    values.narrow(0, 2, states)};
+  constexpr std::array kWanted{true, true, true, false};
+  const auto [total, messages] = chain.call(native::Chain<true>::forward);
+  const auto [best, paths] = chain.call(chain_viterbi);
+  const at::Tensor grad = values.narrow(0, 3, shape[0]);
+  results.insert(results.end(), {total, best, paths, chain.call(chain_marginals)});
+  for (const auto& [emissions, transitions, start, end] :
+       {chain.call(native::Chain<true>::backward, grad, messages, kWanted),
+        chain.call(native::ChainPaths<true>::score_backward, grad, paths, kWanted)}) {
+    results.insert(results.end(), {emissions, transitions, start});
+  }
+}
+
+}  // namespace
 
 std::vector<at::Tensor> run_all(const at::Tensor& x) {
   const at::Tensor square = x.narrow(1, 0, x.size(0));
@@ -51,6 +74,11 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
     const auto [max_a, max_b] =
         native::max_matmul_backward(out, indices, a.sym_sizes(), b.sym_sizes(), {true, true});
     results.insert(results.end(), {log_matmul(a, b), log_a, log_b, values, indices, max_a, max_b});
+  }
+
+  // Resident, chunked and stepped on a GPU.
+  for (const at::DimVector& shape : {at::DimVector{30, 40, 20}, {2, 700, 5}, {8, 3, 260}}) {
+    run_chains(x.flatten(), shape, results);
   }
   return results;
 }

@@ -84,6 +84,17 @@ at::Tensor OpTest::random_targets(int64_t samples, int64_t classes) {
   return target;
 }
 
+void OpTest::expect_bad_index(const std::function<void()>& call, const char* assertion,
+                              const std::vector<std::string>& fragments) {
+  if (is_cuda()) {
+    // A device assert ends the process's use of the GPU, so a child takes it.
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    EXPECT_DEATH(std::_Exit(throws(call, {"device-side assert"}) ? 1 : 0), assertion);
+  } else {
+    EXPECT_TRUE(throws(call, fragments));
+  }
+}
+
 void OpTest::under_each_row_plan(const std::function<void()>& body) {
   body();
   if (!is_cuda()) {

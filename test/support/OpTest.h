@@ -60,6 +60,11 @@ class OpTest : public testing::TestWithParam<Config> {
   // The first is class 0, and the last is the last class.
   static at::Tensor random_targets(int64_t samples, int64_t classes);
 
+  // `call` meets a bad index in a tensor, and waits for its result. On CUDA a device assert has
+  // `assertion` in its message, and on the CPU an exception has `fragments`.
+  static void expect_bad_index(const std::function<void()>& call, const char* assertion,
+                               const std::vector<std::string>& fragments);
+
   // Runs `body` under the plan that a row operator picks, and on CUDA also with each strategy
   // forced wherever it applies.
   void under_each_row_plan(const std::function<void()>& body);

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from benchmarks.chains import chain_log_partition, chain_viterbi
 from benchmarks.combination import coefficients_gradient, linear_combination
 from benchmarks.exponential import matrix_exp
 from benchmarks.margin import multi_margin_loss, multi_margin_loss_backward
@@ -125,6 +126,12 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(1024, 64, 64, 64, "banded"), within(1.5, "dense")),
         (max_matmul(8, 1024, 1024, 1024), faster(5, "compiled")),
         *_matrix_exp_on_gpu(),
+        (chain_log_partition(64, 512, 64), faster(60, "stock"), faster(60, "shifted")),
+        (chain_log_partition(32, 128, 9), faster(60, "stock"), faster(60, "shifted")),
+        (chain_log_partition(200, 50, 1024), faster(3, "shifted")),
+        (chain_log_partition(1, 100_000, 8), microseconds(3000)),
+        (chain_log_partition(64, 512, 64, is_sharp=True), within(4, "dense")),
+        (chain_viterbi(64, 512, 64), within(1, "log-partition")),
         (training_step(8, 512), within(1, "stock")),
         *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
         *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
@@ -149,6 +156,7 @@ CASES: dict[str, list[Case]] = {
         (matrix_exp(1024, 20), faster(2, "stock")),
         (matrix_exp(1, 4), faster(15, "stock")),
         (matrix_exp(1, 256), within(1, "stock")),
+        (chain_log_partition(32, 128, 64), faster(8, "stock")),
         (sampling(1), within(1, "stock")),
         (pixel_cross_entropy(1, 21, 512), within(1, "stock")),
     ],

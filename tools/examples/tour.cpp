@@ -36,6 +36,14 @@ bool compare(const char* name, const Call& ours, const Call& stock, double absol
   return agree;
 }
 
+at::Tensor log_partition_by_loop(const at::Tensor& emissions, const at::Tensor& transitions) {
+  at::Tensor message = emissions.select(1, 0);
+  for (int64_t t = 1; t < emissions.size(1); ++t) {
+    message = at::logsumexp(message.unsqueeze(2) + transitions, 1) + emissions.select(1, t);
+  }
+  return at::logsumexp(message, 1);
+}
+
 bool compare_operators(at::Device device) {
   const auto random = [&](at::IntArrayRef shape) { return at::randn(shape, device); };
   const int64_t scale = device.is_cuda() ? 16 : 1;
@@ -73,6 +81,11 @@ bool compare_operators(at::Device device) {
   agree &= compare(
       "matrix_exp", [&] { return aten_ops::matrix_exp(twists); },
       [&] { return at::matrix_exp(twists); }, 1e-4);
+  const at::Tensor emissions = random({32, 128, 32});
+  const at::Tensor transitions = random({32, 32});
+  agree &= compare(
+      "chain_log_partition", [&] { return aten_ops::chain_log_partition(emissions, transitions); },
+      [&] { return log_partition_by_loop(emissions, transitions); }, 0);
   return agree;
 }
 

@@ -5,31 +5,12 @@
 
 #include "native/IntMath.h"
 #include "native/MatrixProducts.h"
+#include "native/cpu/FlushDenormals.h"
 #include "native/cpu/products/Strided.h"
-
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
 
 // A matrix product whose operands are computed as they are packed, and whose sums are handed on as
 // they are finished. BLAS would take two more passes over memory, and one long running sum.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
-
-// While it lives, this thread treats denormal numbers as zero. Many processors take a hundred times
-// as long over them, and the certificate already counts them as lost.
-class FlushDenormals {
-#ifdef __SSE__
- public:
-  FlushDenormals() { _mm_setcsr(previous_ | kFlushResultsAndOperands); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { _mm_setcsr(previous_); }
-
- private:
-  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
-  unsigned previous_ = _mm_getcsr();
-#endif
-};
 
 template <typename T>
 class Gemm {

@@ -1,5 +1,4 @@
 #include <ATen/core/TensorBase.h>
-#include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
@@ -34,11 +33,6 @@ void restore_triangles(const at::TensorBase& x, const at::TensorBase& a,
            x.mutable_data_ptr<T>(), a.const_data_ptr<T>(),
            static_cast<const ExpNote*>(notes.const_data_ptr()), x.size(-1), step, x.numel());
   });
-}
-
-bool is_capturing(c10::Device device) {
-  const c10::cuda::CUDAGuard guard(device);
-  return c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
 }
 
 }  // namespace aten_ops::native::cuda

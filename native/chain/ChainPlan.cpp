@@ -1,0 +1,108 @@
+#include "native/chain/ChainPlan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "native/IntMath.h"
+#include "native/cuda/Forced.h"
+#include "native/cuda/PlanLog.h"
+
+namespace aten_ops::native::chain {
+namespace {
+
+// Up to here a table fits a multiprocessor's L1 cache, or a core's L2 cache.
+constexpr int64_t kCachedStates = 128;
+
+int64_t ceil_root(double value) {
+  return static_cast<int64_t>(std::ceil(std::sqrt(value)));
+}
+
+Strategy cuda_strategy(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  // Sweeps that stream their table from L2 beat a launch for each step while they are this few.
+  constexpr int64_t kStreamingTracks = 256;
+  // Chunks pay once they save more than their two launches, and while the GPU has threads to spare.
+  constexpr int64_t kLeastChunkedSteps = 256;
+  constexpr int64_t kThreadsPerChunk = 8192;
+  const int64_t tracks = problem.directions * chains.sequences;
+  if (chains.states > kCachedStates) {
+    const bool gains_by_product = problem.matrices.sequences == 1 && tracks > kStreamingTracks;
+    return chains.states > kMaxResidentStates || gains_by_product ? Strategy::Stepped
+                                                                  : Strategy::Resident;
+  }
+  const int64_t threads = tracks * chains.states * ceil_power_of_two(chains.states);
+  return chains.steps >= kLeastChunkedSteps && threads <= kThreadsPerChunk ? Strategy::Chunked
+                                                                           : Strategy::Resident;
+}
+
+// A matrix product reads a large table once for all the sequences that share it.
+Strategy cpu_strategy(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  constexpr int64_t kLeastSharing = 8;
+  const bool is_shared = problem.matrices.sequences == 1 && chains.sequences >= kLeastSharing;
+  return chains.states > kCachedStates && is_shared ? Strategy::Stepped : Strategy::Resident;
+}
+
+bool counts_by_product(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  constexpr int64_t kLeastDepth = 8;
+  // On a GPU, smaller products do not repay their two launches, or fill no tile of cuBLAS.
+  constexpr int64_t kLeastCudaStates = 12;
+  constexpr double kLeastCudaTerms = 1 << 22;
+  const double terms = static_cast<double>(chains.sequences * chains.steps) *
+                       static_cast<double>(chains.states * chains.states);
+  return rows_per_matrix(chains, problem.matrices) >= kLeastDepth &&
+         (!problem.is_cuda || (chains.states >= kLeastCudaStates && terms >= kLeastCudaTerms));
+}
+
+// Parts give a few small matrices enough parallel work. Their memory is bounded.
+int64_t count_chunk(const ChainProblem& problem, bool by_product) {
+  const Chains& chains = problem.chains;
+  const int64_t least_rows = by_product || !problem.is_cuda ? 256 : 16;
+  const int64_t entries_in_all = by_product && problem.is_cuda ? 1 << 21 : 1 << 17;
+  const int64_t entries = problem.matrices.count() * chains.states * chains.states;
+  const int64_t depth = std::max<int64_t>(rows_per_matrix(chains, problem.matrices), 1);
+  const int64_t parts =
+      std::min(depth / least_rows, entries_in_all / std::max<int64_t>(entries, 1));
+  return ceil_div(depth, std::max<int64_t>(parts, 1));
+}
+
+}  // namespace
+
+int64_t rows_per_matrix(const Chains& chains, const Matrices& matrices) {
+  return (matrices.sequences == 1 ? chains.sequences : 1) *
+         (matrices.steps == 1 ? chains.steps : 1);
+}
+
+ChainPlan plan_chains(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  const Strategy strategy = problem.is_cuda ? cuda_strategy(problem) : cpu_strategy(problem);
+  const auto steps = static_cast<double>(chains.steps);
+  const bool by_product = counts_by_product(problem);
+  // Two sweeps of a chunk balance the links, each of which costs about three steps.
+  return {.strategy = strategy,
+          .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
+          .trace_chunk = problem.is_cuda && steps > 32 ? ceil_root(steps) : chains.steps,
+          .counts_by_product = by_product,
+          .count_chunk = count_chunk(problem, by_product)};
+}
+
+ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  const ChainPlanner* forced = cuda::Forced<ChainPlanner>::current();
+  const ChainPlan plan = forced != nullptr ? (*forced)(problem) : plan_chains(problem);
+  if (problem.is_cuda) {
+    cuda::log_plan(kernel, chains.sequences, 'x', chains.steps, 'x', chains.states, ": ", plan);
+  }
+  return plan;
+}
+
+std::ostream& operator<<(std::ostream& out, const ChainPlan& plan) {
+  constexpr std::array kNames{"Resident", "Chunked", "Stepped"};
+  return out << kNames[static_cast<size_t>(plan.strategy)] << " chunk=" << plan.chunk
+             << " trace_chunk=" << plan.trace_chunk
+             << " counts=" << (plan.counts_by_product ? "product" : "direct")
+             << " count_chunk=" << plan.count_chunk;
+}
+
+}  // namespace aten_ops::native::chain

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <algorithm>
+
+#include "native/chain/Views.h"
+
+namespace aten_ops::native::chain {
+
+// Weights or best scores in memory. Each word has a plane, unless they are packed into one.
+template <typename T>
+struct Store {
+  using Words = typename T::Words;
+  static constexpr int kWords = std::tuple_size_v<Words>;
+
+  double* data = nullptr;
+  int64_t plane = 0;
+  bool is_packed = false;
+
+  static constexpr int planes(bool packed) { return packed ? 1 : kWords; }
+
+  C10_DEVICE Store operator+(int64_t offset) const { return {data + offset, plane, is_packed}; }
+
+  // Packed words share a place, and the first is written last. That spares the loops a branch.
+  C10_DEVICE void set(int64_t index, const T& value) const {
+    const Words words = value.encode(is_packed);
+    for (int word = kWords - 1; word >= 0; --word) {
+      data[index + word * (is_packed ? 0 : plane)] = words[word];
+    }
+  }
+
+  C10_DEVICE Words fetch(int64_t index) const {
+    Words words;
+    for (int word = 0; word < kWords; ++word) {
+      words[word] = data[index + word * (is_packed ? 0 : plane)];
+    }
+    return words;
+  }
+
+  C10_DEVICE T operator[](int64_t index) const { return T::decode(fetch(index), is_packed); }
+};
+
+// For each row and state: the emission's weight, that of all paths from the first step to there,
+// and that of all paths from there to the last. Both include the emission.
+template <typename T>
+struct Messages {
+  Store<T> emissions;
+  Store<T> forward;
+  Store<T> backward;  // absent if there is one direction
+  int directions = 1;
+  int64_t pitch = 0;  // from row to row
+
+  C10_DEVICE Messages at(int64_t row) const {
+    const int64_t offset = row * pitch;
+    return {emissions + offset, forward + offset, directions == 2 ? backward + offset : backward,
+            directions, pitch};
+  }
+};
+
+// Fills in the emissions' weights, over 2^shift, where a row's shift is its largest exponent.
+template <typename T>
+struct ReadEmissions {
+  Chains chains;
+  StateScores<T::kOrder> scores;
+  Messages<T> messages;
+  double* shifts;
+
+  int64_t lines() const { return chains.rows(); }
+  int64_t width() const { return chains.states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t row) const {
+    const int64_t b = row / chains.steps;
+    const int64_t t = row % chains.steps;
+    const int64_t length = chains.length(b);
+    const Store<T> target = messages.at(row).emissions;
+    if (t >= length) {
+      team.for_each(messages.pitch, [&](int64_t i) { target.data[i] = 0; });
+    } else if constexpr (kIsBest<T>) {
+      team.for_each(chains.states,
+                    [&](int64_t j) { target.set(j, T::of(scores(b, t, length, j))); });
+    } else {
+      // The scores wait in their weights' places, so that the costly loop reads dense memory.
+      const double top = team.max(chains.states, [&](int64_t j) {
+        const auto score = scores(b, t, length, j);
+        score.store(target.data + j, target.plane);
+        return score.value();
+      });
+      const double shift = std::fabs(top) < kLargestScore ? T::exponent_of(top) : 0;
+      team.for_each(chains.states, [&](int64_t j) {
+        const T weight = T::of(T::Factor::load(target.data + j, target.plane));
+        target.set(j, {weight.mantissa, weight.exponent - shift});
+      });
+      if (team.is_leader()) {
+        shifts[row] = shift;
+      }
+    }
+  }
+};
+
+// The log-partition of each sequence, or its derivative along all directions.
+template <typename T>
+struct Total {
+  Chains chains;
+  Messages<T> messages;
+  const double* shifts;
+  Output result;
+
+  int64_t lines() const { return chains.sequences; }
+  int64_t width() const { return std::max(chains.states, chains.steps); }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t b) const {
+    const int64_t first = b * chains.steps;
+    const int64_t length = chains.length(b);
+    const Store<T> last = messages.at(first + length - 1).forward;
+    const T total = T::add(team, chains.states, [&](int64_t j) { return last[j]; });
+    const double m = total.mantissa.value();
+    if constexpr (T::kOrder == 0) {
+      // Sums of integers are exact, at any length.
+      const auto shift = team.sum(length, [&](int64_t t) { return Jet<0>{{shifts[first + t]}}; });
+      result.write_one(team, b, (total.exponent + shift.value()) * std::numbers::ln2 + std::log(m));
+    } else {
+      result.write_one(team, b, m == 0 ? 0 : total.mantissa.through(0, 1 / m, -1 / (m * m)).last());
+    }
+  }
+};
+
+}  // namespace aten_ops::native::chain

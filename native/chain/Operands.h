@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+
+#include "native/chain/Arguments.h"
+#include "native/chain/ChainPlan.h"
+#include "native/chain/Views.h"
+
+namespace aten_ops::native::chain {
+
+// The arguments as the stages read them. It keeps alive what its views point to.
+class Operands {
+ public:
+  // Also checks `lengths`, if they are on the CPU.
+  explicit Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions = {});
+
+  const Chains& chains() const { return chains_; }
+  at::ScalarType dtype() const { return dtype_; }
+  c10::Device device() const { return options_.device(); }
+
+  // Of the transitions as they are shaped, and of those that differ in memory.
+  Matrices matrices() const { return matrices_; }
+  Matrices distinct_matrices() const;
+
+  ChainPlan plan(const char* kernel, int directions, Matrices matrices) const;
+
+  template <int Order>
+  Field<Order> field(Score score) const {
+    Field<Order> result;
+    std::copy_n(inputs_[score].begin(), Order + 1, result.inputs.begin());
+    return result;
+  }
+
+  template <int Order>
+  StateScores<Order> state_scores() const {
+    return {field<Order>(kEmissions), field<Order>(kStart), field<Order>(kEnd)};
+  }
+
+  // `tensor` has a value for each sequence, or is undefined.
+  Input per_sequence(const at::Tensor& tensor);
+
+  at::Tensor doubles(at::IntArrayRef shape) const;
+
+  // Room that lives as long as this.
+  template <typename T>
+  T* allocate(int64_t count) {
+    return static_cast<T*>(allocate_bytes(count * static_cast<int64_t>(sizeof(T))));
+  }
+
+ private:
+  Input view(const at::Tensor& tensor, c10::ArrayRef<int> roles);
+  void* allocate_bytes(int64_t bytes);
+
+  at::ScalarType dtype_;
+  at::TensorOptions options_;  // of workspaces
+  Chains chains_;
+  Matrices matrices_;
+  std::array<std::array<Input, kMaxOrder + 1>, 4> inputs_;
+  c10::SmallVector<at::Tensor, 8> kept_;
+};
+
+}  // namespace aten_ops::native::chain

@@ -1,0 +1,104 @@
+#pragma once
+
+#include "native/chain/Posterior.h"
+
+// The score of a given path, and its gradient.
+namespace aten_ops::native::chain {
+
+struct Paths {
+  Chains chains;
+  const int64_t* states;  // by row, and checked already if they are on the CPU
+
+  C10_DEVICE int64_t operator[](int64_t row) const {
+    const int64_t state = states[row];
+#ifdef __CUDA_ARCH__
+    CUDA_KERNEL_ASSERT_MSG(0 <= state && state < chains.states,
+                           "aten_ops: expected each state of paths to be in [0, S)");
+#endif
+    return state;
+  }
+};
+
+struct PathScores {
+  Paths paths;
+  StateScores<0> scores;
+  Field<0> transitions;
+  Output result;
+
+  int64_t lines() const { return paths.chains.sequences; }
+  int64_t width() const { return paths.chains.steps; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t b) const {
+    const int64_t length = paths.chains.length(b);
+    const Jet<0> total = team.sum(length, [&](int64_t t) {
+      const int64_t row = b * paths.chains.steps + t;
+      const Jet<0> own = scores(b, t, length, paths[row]);
+      return t == 0 ? own : own + transitions(b, t - 1, paths[row - 1], paths[row]);
+    });
+    result.write_one(team, b, total.value());
+  }
+};
+
+// The transition out of a row.
+struct Move {
+  int64_t from;  // -1 if no step follows
+  int64_t to;
+  double grad;
+};
+
+struct MarkStates {
+  Paths paths;
+  Input grad;
+  StateGradients gradients;
+  Move* moves;  // may be null
+
+  int64_t lines() const { return paths.chains.rows(); }
+  int64_t width() const { return paths.chains.states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t row) const {
+    const int64_t b = row / paths.chains.steps;
+    const int64_t t = row % paths.chains.steps;
+    const int64_t length = paths.chains.length(b);
+    const int64_t state = t < length ? paths[row] : -1;
+    const double g = grad(b);
+    gradients.write(team, paths.chains, b, t, [&](int64_t j) { return j == state ? g : 0; });
+    if (moves != nullptr && team.is_leader()) {
+      moves[row] = t + 1 < length ? Move{state, paths[row + 1], g} : Move{-1, -1, 0};
+    }
+  }
+};
+
+// Each row of a piece's counts has one writer, which adds in order.
+struct CountMoves {
+  int64_t states;
+  CountedRows rows;
+  const Move* moves;
+  double* counts;     // by piece, state and state; zero at first
+  double* roundings;  // the same, for what the additions have lost
+
+  int64_t lines() const { return rows.pieces(); }
+  int64_t width() const { return states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const auto piece = rows.at(line);
+    team.for_each(states, [&](int64_t i) {
+      for (int64_t index = 0; index < piece.count; ++index) {
+        const Move& move = moves[piece.first + index * piece.stride];
+        if (move.from == i) {
+          const int64_t entry = (line * states + i) * states + move.to;
+          const double before = counts[entry];
+          const double after = before + move.grad;
+          const double added = after - before;
+          counts[entry] = after;
+          roundings[entry] +=
+              std::isfinite(after) ? (before - (after - added)) + (move.grad - added) : 0;
+        }
+      }
+    });
+  }
+};
+
+}  // namespace aten_ops::native::chain

@@ -1,0 +1,199 @@
+#pragma once
+
+#include "native/chain/Messages.h"
+#include "native/chain/Team.h"
+
+// From the messages to the gradients: the marginals of the states, and the expected counts of the
+// transitions.
+namespace aten_ops::native::chain {
+
+// For the transition out of a row.
+template <typename T>
+struct RowScale {
+  T weight;  // the incoming gradient over the partition, or zero if no step follows
+  bool is_in_product;
+};
+
+template <typename T>
+struct Marginals {
+  Chains chains;
+  Messages<T> messages;
+  Input grad;  // 1 if absent
+  StateGradients gradients;
+  RowScale<T>* scales;  // may be null
+
+  int64_t lines() const { return chains.rows(); }
+  int64_t width() const { return chains.states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t row) const {
+    const int64_t b = row / chains.steps;
+    const int64_t t = row % chains.steps;
+    const int64_t length = chains.length(b);
+    const Messages<T> here = messages.at(row);
+    const auto joint = [&](int64_t j) {
+      const T both = here.forward[j] * here.backward[j];
+      T emission = here.emissions[j];
+      // The other two are zero then.
+      emission.exponent = emission.is_zero() ? 0 : emission.exponent;
+      emission.mantissa.parts[0] = emission.is_zero() ? 1 : emission.mantissa.value();
+      return T{both.mantissa * emission.mantissa.reciprocal(), both.exponent - emission.exponent};
+    };
+    // Each step divides by its own total, so what it shares with others of rounding cancels.
+    const T total = T::add(team, t < length ? chains.states : 0, joint);
+    const double g = grad.data == nullptr ? 1 : grad(b);
+    const T scale =
+        total.is_zero() ? T::zero() : T{total.mantissa.reciprocal() * g, -total.exponent};
+    gradients.write(team, chains, b, t,
+                    [&](int64_t j) { return (joint(j) * scale).factor(0).last(); });
+    if (scales != nullptr && team.is_leader()) {
+      scales[row] = {t + 1 < length ? scale : T::zero(), false};
+    }
+  }
+};
+
+// The rows that each matrix of transitions serves, in `parts` of `chunk` rows. A piece is one part
+// of one matrix.
+struct CountedRows {
+  Matrices matrices;
+  int64_t steps;
+  int64_t depth;  // rows for each matrix
+  int64_t parts;
+  int64_t chunk;
+
+  struct Piece {
+    int64_t b, t;  // of the matrix
+    int64_t first, stride, count;
+  };
+
+  constexpr int64_t pieces() const { return parts * matrices.count(); }
+
+  C10_DEVICE Piece at(int64_t piece) const {
+    const int64_t skipped = piece / matrices.count() * chunk;
+    const int64_t b = piece % matrices.count() / matrices.steps;
+    const int64_t t = piece % matrices.steps;
+    const int64_t stride = matrices.steps == 1 ? 1 : steps;
+    return {b, t, b * steps + t + skipped * stride, stride, std::min(chunk, depth - skipped)};
+  }
+};
+
+// The count of i -> j is its weight times the sum over the rows of forward[i] * backward[j] *
+// scale. That sum is a matrix product, for the rows whose factors are within these powers of two.
+// Nothing overflows then, and underflow costs a term less than 2^-300 of the incoming gradient.
+inline constexpr double kLargestCountFactor = 512;
+inline constexpr double kLargestCountWeight = 200;
+
+template <typename T>
+struct CountFactors {
+  int64_t states;
+  CountedRows rows;
+  Messages<T> messages;
+  RowScale<T>* scales;
+  double* left;  // by piece, row and state, like `right`
+  double* right;
+  int64_t plane;
+
+  int64_t lines() const { return rows.pieces() * rows.chunk; }
+  int64_t width() const { return states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    double* const lefts = left + line * states;
+    double* const rights = right + line * states;
+    const auto piece = rows.at(line / rows.chunk);
+    const int64_t index = line % rows.chunk;
+    if (index >= piece.count || !certify(team, piece.first + index * piece.stride, lefts, rights)) {
+      team.for_each(states, [&](int64_t j) {
+        typename T::Factor{}.store(lefts + j, plane);
+        typename T::Factor{}.store(rights + j, plane);
+      });
+    }
+  }
+
+  template <typename Team>
+  C10_DEVICE bool certify(Team& team, int64_t row, double* lefts, double* rights) const {
+    constexpr double kLargestExactExponent = 0x1p40;
+    const T scale = scales[row].weight;
+    if (scale.is_zero()) {
+      return false;
+    }
+    const Store<T> forward = messages.at(row).forward;
+    const Store<T> backward = messages.at(row + 1).backward;
+    const double left_top = team.max(states, [&](int64_t i) { return forward[i].exponent; });
+    const double right_top = team.max(states, [&](int64_t j) { return backward[j].exponent; });
+    const bool is_safe = left_top + right_top + scale.exponent <= kLargestCountFactor &&
+                         std::fabs(left_top) + std::fabs(right_top) < kLargestExactExponent &&
+                         std::fabs(scale.mantissa.value()) < power_of_two(kLargestCountWeight);
+    if (!is_safe) {
+      return false;
+    }
+    team.for_each(states, [&](int64_t j) {
+      forward[j].factor(left_top).store(lefts + j, plane);
+      (backward[j] * scale).factor(-left_top).store(rights + j, plane);
+    });
+    if (team.is_leader()) {
+      scales[row].is_in_product = true;
+    }
+    return true;
+  }
+};
+
+// A line is a row of a piece's counts. It adds to the product what that has left out.
+template <typename T>
+struct Counts {
+  int64_t states;
+  CountedRows rows;
+  Messages<T> messages;
+  Field<T::kOrder> transitions;
+  const RowScale<T>* scales;
+  const double* products;  // by piece, state and state; may be null
+  int64_t plane;
+  Output counts;
+
+  int64_t lines() const { return rows.pieces() * states; }
+  int64_t width() const { return states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const auto piece = rows.at(line / states);
+    const int64_t i = line % states;
+    const bool is_any_left = products == nullptr || team.max(piece.count, [&](int64_t index) {
+      const RowScale<T>& scale = scales[piece.first + index * piece.stride];
+      return scale.is_in_product || scale.weight.is_zero() ? 0.0 : 1.0;
+    }) > 0;
+    counts.write_row(team, line, states, [&](int64_t j) {
+      const T weight = T::of(transitions(piece.b, piece.t, i, j));
+      if (weight.is_zero()) {
+        return 0.0;
+      }
+      const bool uses_product = products != nullptr && weight.exponent <= kLargestCountWeight &&
+                                !std::isnan(weight.mantissa.value());
+      double count = 0;
+      if (uses_product) {
+        count = (weight.factor(0) * T::Sum::load(products + line * states + j, plane)).last();
+      }
+      return is_any_left || !uses_product ? count + direct(piece, weight, i, j, uses_product)
+                                          : count;
+    });
+  }
+
+  C10_DEVICE double direct(const CountedRows::Piece& piece, const T& weight, int64_t i, int64_t j,
+                           bool uses_product) const {
+    // A probability gets no further, unless its exponents are too large to be exact.
+    constexpr double kLargestExponent = 3;
+    double count = 0;
+    for (int64_t index = 0; index < piece.count; ++index) {
+      const int64_t row = piece.first + index * piece.stride;
+      const RowScale<T> scale = scales[row];
+      if (!scale.weight.is_zero() && !(uses_product && scale.is_in_product)) {
+        T term =
+            messages.at(row).forward[i] * weight * messages.at(row + 1).backward[j] * scale.weight;
+        term.exponent = term.exponent > kLargestExponent ? kLargestExponent : term.exponent;
+        count += term.factor(0).last();
+      }
+    }
+    return count;
+  }
+};
+
+}  // namespace aten_ops::native::chain

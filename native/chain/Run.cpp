@@ -1,0 +1,33 @@
+#include "native/chain/Run.h"
+
+#include "dispatch/Stubs.h"
+#include "native/IntMath.h"
+
+namespace aten_ops::native::chain {
+
+void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right) {
+  for (int64_t part = 0; part < out.size(0); ++part) {
+    const at::Tensor sum = out[part];
+    for (int64_t mine = 0; mine <= part; ++mine) {
+      if ((mine & part) != mine) {
+        continue;
+      }
+      // No precision setting reaches a product in float64.
+      if (out.is_cpu()) {
+        sum.baddbmm_(left[mine], right[part ^ mine], /*beta=*/mine == 0 ? 0 : 1);
+      } else {
+        at::native::aten_ops_gemm_stub(out.device().type(), sum, left[mine], right[part ^ mine],
+                                       /*accumulates=*/mine != 0);
+      }
+    }
+  }
+}
+
+CountedRows counted_rows(const Operands& operands, const ChainPlan& plan) {
+  const Chains& chains = operands.chains();
+  const int64_t depth = rows_per_matrix(chains, operands.matrices());
+  return {operands.matrices(), chains.steps, depth, ceil_div(depth, plan.count_chunk),
+          plan.count_chunk};
+}
+
+}  // namespace aten_ops::native::chain

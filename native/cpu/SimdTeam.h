@@ -1,0 +1,44 @@
+#pragma once
+
+#include "native/chain/Team.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+
+// A team of one thread, for the stages of the chain operators. The turns of its loops are
+// independent, so the compiler may vectorise them.
+struct SimdTeam : chain::Alone {
+  template <typename Body>
+  void for_each(int64_t count, const Body& body) const {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      body(i);
+    }
+  }
+
+  template <typename Term>
+  double max(int64_t count, const Term& term) const {
+    double top = -kInfinity<double>;
+#pragma omp simd reduction(max : top)
+    for (int64_t i = 0; i < count; ++i) {
+      const double each = term(i);
+      top = each > top ? each : top;
+    }
+    return top;
+  }
+
+  template <typename Term>
+  auto sum(int64_t count, const Term& term) const {
+    if constexpr (std::is_same_v<decltype(term(0)), chain::Jet<0>>) {
+      double total = 0;
+#pragma omp simd reduction(+ : total)
+      for (int64_t i = 0; i < count; ++i) {
+        total += term(i).value();
+      }
+      return chain::Jet<0>{{total}};
+    } else {
+      return Alone::sum(count, term);
+    }
+  }
+};
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY
