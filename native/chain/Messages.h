@@ -21,17 +21,19 @@ struct Store {
   C10_DEVICE Store operator+(int64_t offset) const { return {data + offset, plane, is_packed}; }
 
   // Packed words share a place, and the first is written last. That spares the loops a branch.
+  C10_DEVICE int64_t word_stride() const { return plane & (int64_t{is_packed} - 1); }
+
   C10_DEVICE void set(int64_t index, const T& value) const {
     const Words words = value.encode(is_packed);
     for (int word = kWords - 1; word >= 0; --word) {
-      data[index + word * (is_packed ? 0 : plane)] = words[word];
+      data[index + word * word_stride()] = words[word];
     }
   }
 
   C10_DEVICE Words fetch(int64_t index) const {
     Words words;
     for (int word = 0; word < kWords; ++word) {
-      words[word] = data[index + word * (is_packed ? 0 : plane)];
+      words[word] = data[index + word * word_stride()];
     }
     return words;
   }
@@ -79,12 +81,11 @@ struct ReadEmissions {
       team.for_each(chains.states,
                     [&](int64_t j) { target.set(j, T::of(scores(b, t, length, j))); });
     } else {
-      // The scores wait in their weights' places, so that the costly loop reads dense memory.
-      const double top = team.max(chains.states, [&](int64_t j) {
-        const auto score = scores(b, t, length, j);
-        score.store(target.data + j, target.plane);
-        return score.value();
+      // The scores wait in their weights' places, so that the costly loops read dense memory.
+      team.for_each(chains.states, [&](int64_t j) {
+        scores(b, t, length, j).store(target.data + j, target.plane);
       });
+      const double top = team.max(chains.states, [&](int64_t j) { return target.data[j]; });
       const double shift = std::fabs(top) < kLargestScore ? T::exponent_of(top) : 0;
       team.for_each(chains.states, [&](int64_t j) {
         const T weight = T::of(T::Factor::load(target.data + j, target.plane));

@@ -35,8 +35,8 @@ struct Marginals {
       const T both = here.forward[j] * here.backward[j];
       T emission = here.emissions[j];
       // The other two are zero then.
-      emission.exponent = emission.is_zero() ? 0 : emission.exponent;
-      emission.mantissa.parts[0] = emission.is_zero() ? 1 : emission.mantissa.value();
+      emission.exponent = choose(emission.is_zero(), 0, emission.exponent);
+      emission.mantissa.parts[0] = choose(emission.is_zero(), 1, emission.mantissa.value());
       return T{both.mantissa * emission.mantissa.reciprocal(), both.exponent - emission.exponent};
     };
     // Each step divides by its own total, so what it shares with others of rounding cancels.

@@ -95,7 +95,7 @@ struct Product {
       const double doubt = team.max(table.states, [&](int64_t j) {
         const T emission = emissions[j];
         next.set(j, (T{sum(j), top + table.columns[j].exponent} * emission).normalised());
-        return table.is_doubtful(sum(j), emission) ? 1.0 : 0.0;
+        return choose(table.is_doubtful(sum(j), emission), 1, 0);
       });
       team.for_each(doubt > 0 ? table.states : 0, [&](int64_t j) {
         if (table.is_doubtful(sum(j), emissions[j])) {

@@ -14,6 +14,17 @@ namespace aten_ops::native::chain {
 // A sum of larger scores could overflow. They count as NaN, and so does +inf.
 inline constexpr double kLargestScore = 1e290;
 
+// `condition ? a : b`. GCC makes branches of nested conditions, and then leaves their loop scalar.
+C10_DEVICE inline double choose(bool condition, double a, double b) {
+#ifdef __CUDA_ARCH__
+  return condition ? a : b;
+#else
+  const uint64_t mask = -static_cast<uint64_t>(condition);
+  return std::bit_cast<double>((std::bit_cast<uint64_t>(a) & mask) |
+                               (std::bit_cast<uint64_t>(b) & ~mask));
+#endif
+}
+
 namespace detail {
 
 inline constexpr int kFractionBits = 52;
@@ -37,8 +48,8 @@ C10_DEVICE double exp_series(double r, double coefficient = 1) {
 // difference of two exponents of zeros is.
 C10_DEVICE inline double power_of_two(double exponent) {
   using namespace detail;
-  exponent = exponent > -kExponentBias ? exponent : -kExponentBias;
-  exponent = exponent < kExponentBias ? exponent : kExponentBias;
+  exponent = choose(exponent > -kExponentBias, exponent, -kExponentBias);
+  exponent = choose(exponent < kExponentBias, exponent, kExponentBias);
   const auto biased = std::bit_cast<uint64_t>(exponent + (kIntegerShift + kExponentBias));
   return std::bit_cast<double>(biased << kFractionBits);
 }
@@ -69,12 +80,12 @@ struct Weight {
     const double k = exponent_of(x);
     const double rest = (x - k * kLog2High) - k * kLog2Low;
     // Only the rounding of a huge score leaves more.
-    const double power = detail::exp_series(std::fabs(rest) < 0.5 ? rest : 0);
-    const double m = x < kLargestScore ? (power < 1 ? 2 * power : power) : kNaN<double>;
+    const double power = detail::exp_series(choose(std::fabs(rest) < 0.5, rest, 0));
+    const double m = choose(x < kLargestScore, choose(power < 1, 2 * power, power), kNaN<double>);
     const Jet<Order> parts = score.through(m, m, m);
-    return {
-        Jet<Order>::generate([&](int p) { return k == -kInfinity<double> ? 0 : parts.parts[p]; }),
-        x < kLargestScore ? (power < 1 ? k - 1 : k) : 0};
+    return {Jet<Order>::generate(
+                [&](int p) { return choose(k == -kInfinity<double>, 0, parts.parts[p]); }),
+            choose(x < kLargestScore, choose(power < 1, k - 1, k), 0)};
   }
 
   C10_DEVICE bool is_zero() const { return mantissa.value() == 0; }
@@ -91,7 +102,7 @@ struct Weight {
     const double excess = std::bit_cast<double>(biased | std::bit_cast<uint64_t>(kIntegerShift)) -
                           (kIntegerShift + kExponentBias);
     return {mantissa * std::bit_cast<double>((kMask - 1 - biased) << kFractionBits),
-            is_zero() ? -kInfinity<double> : exponent + excess};
+            choose(is_zero(), -kInfinity<double>, exponent + excess)};
   }
 
   C10_DEVICE Factor factor(double shift) const { return mantissa * power_of_two(exponent - shift); }
@@ -113,7 +124,7 @@ struct Weight {
     Words words;
     mantissa.store(words.data(), 1);
     words.back() = exponent;
-    words[0] = is_packed ? exponent + (words[0] - 1) : words[0];
+    words[0] = choose(is_packed, exponent + (words[0] - 1), words[0]);
     return words;
   }
 
@@ -121,8 +132,8 @@ struct Weight {
     Weight weight{Jet<Order>::load(words.data(), 1), words.back()};
     if constexpr (Order == 0) {
       const double k = std::floor(words[0]);
-      const double m = k == -kInfinity<double> ? 0 : (words[0] - k) + 1;
-      weight = {{{is_packed ? m : words[0]}}, is_packed ? k : words[1]};
+      const double m = choose(k == -kInfinity<double>, 0, (words[0] - k) + 1);
+      weight = {{{choose(is_packed, m, words[0])}}, choose(is_packed, k, words[1])};
     }
     return weight;
   }

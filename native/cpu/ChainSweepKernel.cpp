@@ -15,6 +15,8 @@ namespace {
 using namespace chain;
 using V = Vec<double>;
 
+constexpr int64_t kDoublesPerLine = 8;
+
 // Calls body.operator()<Vectors>(first) for blocks of whole vectors that cover the columns. The
 // last may overlap the one before.
 template <int Vectors, typename Body>
@@ -122,6 +124,12 @@ template <typename T>
     for (int64_t position = sweep.first + 1; position < sweep.end; ++position) {
       const Tables<T> table = track.table(position);
       const Store<T> next = sweep.fills_track() ? track.messages(position) : spare(position);
+      // These arrive during the product. The processor does not foresee rows that have gaps.
+      const double* const wanted = track.emissions(position).data;
+      for (int64_t j = 0; j < states; j += kDoublesPerLine) {
+        __builtin_prefetch(wanted + j);
+        __builtin_prefetch(next.data + j, /*for writing*/ 1);
+      }
       product.begin(team, states, previous);
       multiply(product, table);
       product.finish(team, table, previous, track.emissions(position), next);
