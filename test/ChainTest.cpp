@@ -131,7 +131,7 @@ TEST_P(Chains, LeftToRightHaveFiniteGradientsAndWholeMarginals) {
 TEST_P(WideChains, TakeHugeScoresAsScores) {
   const Chain one_way{full({2, 2}, 0), vector({-2e5, -kInf, -kInf, -3e5}).view({2, 2})};
   check(one_way, kEnumerate);
-  EXPECT_TRUE(holds(log_partition(one_way), {-2e5}));
+  EXPECT_NEAR(log_partition(one_way).item<double>(), -2e5, 1e-9);
   // Integers add up exactly, also in float64.
   for (const double scale : {100.0, 700.0, 2e5}) {
     Chain chain = random_chain(6, 5, 3);
