@@ -32,10 +32,11 @@ void find_best_paths(const Arguments& arguments, const at::Tensor& scores,
 }
 
 // `dense` is contiguous.
-Paths checked_paths(const char* op, const Chains& chains, const at::Tensor& dense) {
-  const Paths paths{chains, dense.const_data_ptr<int64_t>()};
+Paths checked_paths(const char* op, const Chains& chains, const at::Tensor& dense,
+                    bool may_be_absent) {
+  const Paths paths{chains, dense.const_data_ptr<int64_t>(), may_be_absent};
   for (int64_t b = 0; dense.is_cpu() && b < chains.sequences; ++b) {
-    for (int64_t t = 0; t < chains.length(b); ++t) {
+    for (int64_t t = 0; t < paths.length(b); ++t) {
       const int64_t state = paths[b * chains.steps + t];
       TORCH_CHECK_INDEX(0 <= state && state < chains.states, op,
                         ": expected each state of paths to be in [0, ", chains.states,
@@ -84,7 +85,7 @@ at::Tensor ChainPaths<Computes>::score(const Tensor& emissions, const Tensor& tr
     const Tensor dense = paths.contiguous();
     const Result result(scores);
     run(operands,
-        PathScores{checked_paths(arguments.op, operands.chains(), dense),
+        PathScores{checked_paths(arguments.op, operands.chains(), dense, /*may_be_absent=*/false),
                    operands.state_scores<0>(), operands.field<0>(kTransitions), result.output()});
     result.finish();
   }
@@ -108,7 +109,7 @@ ScoresTuple ChainPaths<Computes>::score_backward(const Tensor& emissions, const 
       return std::tuple_cat(gradients);
     }
     const Tensor dense = paths.contiguous();
-    const Paths checked = checked_paths(arguments.op, chains, dense);
+    const Paths checked = checked_paths(arguments.op, chains, dense, /*may_be_absent=*/true);
     const bool counts = needs_counting(gradients, chains);
     Move* moves = counts ? operands.allocate<Move>(chains.rows()) : nullptr;
     const StateResults results(gradients, chains);

@@ -18,7 +18,7 @@ struct ChainPaths {
   static Tensor score(const Tensor& emissions, const Tensor& transitions, const Optional& start,
                       const Optional& end, const Optional& lengths, const Tensor& paths);
 
-  // The scores only give the gradients their shapes.
+  // The scores only give the gradients their shapes. A path that starts with -1 passes nothing.
   static chain::ScoresTuple score_backward(const Tensor& emissions, const Tensor& transitions,
                                            const Optional& start, const Optional& end,
                                            const Optional& lengths, const Tensor& grad,

@@ -135,7 +135,7 @@ TEST_P(WideChains, TakeHugeScoresAsScores) {
   // Integers add up exactly, also in float64.
   for (const double scale : {100.0, 700.0, 2e5}) {
     Chain chain = random_chain(6, 5, 3);
-    for (at::Tensor scores : chain.scores()) {
+    for (const at::Tensor& scores : chain.scores()) {
       scores.mul_(2).round_().mul_(scale).add_(at::randint(3, scores.sizes(), options()));
     }
     if (dtype() == at::kFloat || scale < 1e3) {
@@ -179,7 +179,7 @@ TEST_P(Chains, BreakTiesByTheLowestLastStateAndThenTheLowestPredecessor) {
   EXPECT_TRUE(best_paths(swapping).equal(indices({0, 1, 0})));
   for (const int64_t states : {3, 9, 37, 70}) {
     const Chain chain = random_chain(4, 7, states);
-    for (at::Tensor scores : chain.scores()) {
+    for (const at::Tensor& scores : chain.scores()) {
       scores.gt_(1);
     }
     check(chain, states == 3 ? kEnumerate : reference::recurse_chain);

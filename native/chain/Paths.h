@@ -8,6 +8,11 @@ namespace aten_ops::native::chain {
 struct Paths {
   Chains chains;
   const int64_t* states;  // by row, and checked already if they are on the CPU
+  bool may_be_absent;     // as Viterbi's are, which then start with -1
+
+  C10_DEVICE int64_t length(int64_t b) const {
+    return may_be_absent && states[b * chains.steps] == -1 ? 0 : chains.length(b);
+  }
 
   C10_DEVICE int64_t operator[](int64_t row) const {
     const int64_t state = states[row];
@@ -30,7 +35,7 @@ struct PathScores {
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t b) const {
-    const int64_t length = paths.chains.length(b);
+    const int64_t length = paths.length(b);
     const Jet<0> total = team.sum(length, [&](int64_t t) {
       const int64_t row = b * paths.chains.steps + t;
       const Jet<0> own = scores(b, t, length, paths[row]);
@@ -60,7 +65,7 @@ struct MarkStates {
   C10_DEVICE void operator()(Team& team, int64_t row) const {
     const int64_t b = row / paths.chains.steps;
     const int64_t t = row % paths.chains.steps;
-    const int64_t length = paths.chains.length(b);
+    const int64_t length = paths.length(b);
     const int64_t state = t < length ? paths[row] : -1;
     const double g = grad(b);
     gradients.write(team, paths.chains, b, t, [&](int64_t j) { return j == state ? g : 0; });
@@ -70,34 +75,52 @@ struct MarkStates {
   }
 };
 
-// Each row of a piece's counts has one writer, which adds in order.
+// A line is a row of a piece's counts. The team looks for its moves, and the leader adds them in
+// order.
 struct CountMoves {
+  static constexpr int64_t kWindow = 64;
+
   int64_t states;
   CountedRows rows;
   const Move* moves;
   double* counts;     // by piece, state and state; zero at first
   double* roundings;  // the same, for what the additions have lost
 
-  int64_t lines() const { return rows.pieces(); }
-  int64_t width() const { return states; }
+  int64_t lines() const { return rows.pieces() * states; }
+  int64_t width() const { return std::min(rows.chunk, kWindow / 2); }
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const auto piece = rows.at(line);
-    team.for_each(states, [&](int64_t i) {
-      for (int64_t index = 0; index < piece.count; ++index) {
-        const Move& move = moves[piece.first + index * piece.stride];
-        if (move.from == i) {
-          const int64_t entry = (line * states + i) * states + move.to;
-          const double before = counts[entry];
-          const double after = before + move.grad;
-          const double added = after - before;
-          counts[entry] = after;
-          roundings[entry] +=
-              std::isfinite(after) ? (before - (after - added)) + (move.grad - added) : 0;
-        }
+    const auto piece = rows.at(line / states);
+    const int64_t i = line % states;
+    const auto move = [&](int64_t index) -> const Move& {
+      return moves[piece.first + index * piece.stride];
+    };
+    for (int64_t first = 0; first < piece.count;) {
+      const int64_t window = std::min(piece.count - first, +kWindow);
+      const double skipped = -team.max(window, [&](int64_t k) {
+        return choose(move(first + k).from == i, -static_cast<double>(k), -kInfinity<double>);
+      });
+      if (skipped == kInfinity<double>) {
+        first += window;
+        continue;
       }
-    });
+      first += static_cast<int64_t>(skipped);
+      if (team.is_leader()) {
+        add(line * states + move(first).to, move(first).grad);
+      }
+      ++first;
+    }
+  }
+
+  C10_DEVICE void add(int64_t entry, double term) const {
+    const double before = counts[entry];
+    const double rounding = roundings[entry];
+    const double after = before + term;
+    const double added = after - before;
+    counts[entry] = after;
+    roundings[entry] =
+        std::isfinite(after) ? rounding + ((before - (after - added)) + (term - added)) : 0;
   }
 };
 

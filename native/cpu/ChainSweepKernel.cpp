@@ -69,7 +69,7 @@ void multiply_vectorised(const Product<Best>& product, const double* matrix, int
     }
     unrolled<Vectors>([&](auto v) {
       const int64_t column = first + v * kLanes<double>;
-      V::blendv(sums[v], scores[v], sums[v] == sums[v]).store(product.sums + column);
+      V::blendv(scores[v], sums[v], sums[v].isnan()).store(product.sums + column);
       std::array<double, kLanes<double>> lanes;
       indices[v].store(lanes.data());
       std::copy(lanes.begin(), lanes.end(), product.indices + column);

@@ -37,6 +37,15 @@ struct ScoreFormulas {
   }
 };
 
+// A sequence without a path borrows one, and its score is dropped.
+Tensor score_or_zero(const ChainPoint& point, const Tensor& paths) {
+  const Tensor is_absent = paths.select(-1, 0) < 0;
+  if (TORCH_GUARD_OR_FALSE(point.scores[0].sym_size(-1).sym_eq(0))) {
+    return at::zeros_like(is_absent, point.scores[0].options());
+  }
+  return point.call<ScoreFormulas>(paths.clamp_min(0)).masked_fill(is_absent, 0);
+}
+
 struct BackwardFormulas {
   static constexpr const char* kOp = "aten_ops::_chain_score_backward";
   static constexpr const char* kNode = "AtenOpsChainScoreBackwardBackward";
@@ -55,7 +64,7 @@ struct BackwardFormulas {
                             grads[1].defined() ? grads[1] : at::zeros_like(a), grads[2], grads[3]},
                            lengths};
     Gradients all(kGrad + 2);
-    all[kGrad] = point.call<ScoreFormulas>(paths);
+    all[kGrad] = score_or_zero(point, paths);
     return all;
   }
 
@@ -74,16 +83,11 @@ Gradients ScoreFormulas::backward(Wanted wanted, const Tensor& g, const Tensor& 
   return with_scores(point.call<BackwardFormulas>(g, paths, wanted_scores(wanted)), kGrad + 1);
 }
 
-// A sequence without a best path borrows one, and passes nothing along it.
 struct ViterbiFormulas {
   static constexpr const char* kOp = "aten_ops::chain_viterbi";
   static constexpr const char* kNode = "AtenOpsChainViterbiBackward";
   using Signature = decltype(Native::viterbi);
   using Result = std::tuple<Tensor, Tensor>;
-
-  static Tensor zero_without_path(const Tensor& tensor, const Tensor& paths) {
-    return tensor.masked_fill(paths.select(-1, 0) < 0, 0);
-  }
 
   template <typename... Tensors>
   static auto save(const Result& result, const Tensors&... arguments) {
@@ -93,20 +97,15 @@ struct ViterbiFormulas {
   template <typename... Tensors>
   static Gradients backward(Wanted wanted, const Tensor& g, const Tensor& paths,
                             const Tensors&... saved) {
-    Gradients all =
-        ScoreFormulas::backward(wanted, zero_without_path(g, paths), saved..., paths.clamp_min(0));
+    Gradients all = ScoreFormulas::backward(wanted, g, saved..., paths);
     all.pop_back();
     return all;
   }
 
-  template <typename... Tensors>
-  static Tensor jvp(Tangents tangents, const Result& result, const Tensors&... arguments) {
-    const auto& [scores, paths] = result;
-    if (TORCH_GUARD_OR_FALSE(tangents[0].sym_size(-1).sym_eq(0))) {
-      return at::zeros_like(scores);
-    }
-    return zero_without_path(ScoreFormulas::jvp(tangents, scores, arguments..., paths.clamp_min(0)),
-                             paths);
+  static Tensor jvp(Tangents tangents, const Result& result, const Tensor& /*e*/,
+                    const Tensor& /*a*/, const Optional& /*s*/, const Optional& /*f*/,
+                    const Optional& lengths) {
+    return score_or_zero({scores_in(tangents), lengths.value_or(Tensor())}, std::get<1>(result));
   }
 };
 

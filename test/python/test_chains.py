@@ -60,6 +60,21 @@ class Derivatives(Case):
                 with self.subTest(name, modes=[mode.__name__ for mode in modes]):
                     assert_close(*results)
 
+    def test_impossible_sequence_has_zero_derivatives_of_each_order(self):
+        x, transitions = self.random(3, 2), torch.full((2, 2), -torch.inf, device=self.device)
+        for name in CHAINS:
+
+            def f(x, name=name):
+                return first(getattr(aten_ops, name)(x, transitions.double())).exp().sum()
+
+            derivatives = [
+                func.jacfwd(f),
+                func.jacrev(f),
+                func.hessian(f),
+                func.jacrev(func.grad(f)),
+            ]
+            self.assertEqual([d(x).abs().sum().item() for d in derivatives], [0] * 4, name)
+
     def test_shared_transitions_need_memory_only_for_the_emissions(self):
         emissions = self.random(8, 256, 128, dtype=torch.float32)
         transitions = self.random(128, 128, dtype=torch.float32)

@@ -160,6 +160,8 @@ void launch_sweeps(c10::Device device, const Sweeps<T>& sweeps) {
   const auto size = static_cast<int>(ceil_power_of_two(std::max<int64_t>(states, 4)));
   // A sweep waits on each of its own instructions, so few sweeps spread out as far as they can.
   LaunchShape shape = LineTeam::shape(sweeps.count(), size, kWarpSize);
+  // Blocks that start early crowd onto the multiprocessors that are free first.
+  shape.overlaps_previous = false;
   shape.shared_bytes = 2 * shape.threads * static_cast<int>(sizeof(typename T::Factor) + sizeof(T));
   const auto run = [&]<int Width>() {
     launch(sweep_kernel<T, Width>, device, shape, sweeps, size);
