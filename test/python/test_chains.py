@@ -86,6 +86,7 @@ class Derivatives(Case):
                 gradients = torch.autograd.grad(loss, leaves, create_graph=True)
                 torch.autograd.grad(sum(x.square().sum() for x in gradients), leaves)
 
+            twice_differentiate()  # cuBLAS takes its workspace at the first call
             # A matrix for each step would take 128 times the emissions' memory, even in float32.
             ratio = peak_bytes(twice_differentiate) / emissions.nbytes
             self.assertTrue(1 < ratio < 64, (name, ratio))
