@@ -1,6 +1,6 @@
 #include "native/chain/Run.h"
 
-#include "dispatch/Stubs.h"
+#include "native/Gemm.h"
 #include "native/IntMath.h"
 
 namespace aten_ops::native::chain {
@@ -9,15 +9,8 @@ void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tens
   for (int64_t part = 0; part < out.size(0); ++part) {
     const at::Tensor sum = out[part];
     for (int64_t mine = 0; mine <= part; ++mine) {
-      if ((mine & part) != mine) {
-        continue;
-      }
-      // No precision setting reaches a product in float64.
-      if (out.is_cpu()) {
-        sum.baddbmm_(left[mine], right[part ^ mine], /*beta=*/mine == 0 ? 0 : 1);
-      } else {
-        at::native::aten_ops_gemm_stub(out.device().type(), sum, left[mine], right[part ^ mine],
-                                       /*accumulates=*/mine != 0);
+      if ((mine & part) == mine) {
+        batched_gemm(sum, left[mine], right[part ^ mine], /*accumulates=*/mine != 0);
       }
     }
   }
