@@ -1,6 +1,5 @@
 #include "native/chain/Operands.h"
 
-#include <ATen/OpMathType.h>
 #include <ATen/ops/empty.h>
 
 #include "dispatch/CaptureStub.h"

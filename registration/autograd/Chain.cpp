@@ -1,7 +1,5 @@
 #include "native/Chain.h"
 
-#include <ATen/TensorOperators.h>
-
 #include "native/chain/Jet.h"
 #include "registration/autograd/ChainPoint.h"
 
@@ -31,21 +29,15 @@ Directions with(Directions directions, const Scores& direction) {
   return directions;
 }
 
-void add_to(Tensor& sum, const Tensor& term) {
-  if (term.defined()) {
-    sum = sum.defined() ? sum + term : term;
-  }
-}
-
 // z and G, or their tangents or incoming gradients. What is undefined is zero.
 struct Results {
   Tensor z = {};
   Scores gradients = {};
 
   Results& operator+=(const Results& other) {
-    add_to(z, other.z);
+    z = plus(z, other.z);
     for (size_t i = 0; i < gradients.size(); ++i) {
-      add_to(gradients[i], other.gradients[i]);
+      gradients[i] = plus(gradients[i], other.gradients[i]);
     }
     return *this;
   }

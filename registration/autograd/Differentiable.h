@@ -258,6 +258,11 @@ inline std::optional<at::Tensor> if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? std::optional(tensor) : std::nullopt;
 }
 
+// Either may be undefined, which counts as zero.
+inline at::Tensor plus(const at::Tensor& a, const at::Tensor& b) {
+  return a.defined() && b.defined() ? a.add(b) : a.defined() ? a : b;
+}
+
 // Composed formulas compute in this type, so that 16-bit results round once.
 inline at::Tensor widen(const at::Tensor& tensor) {
   return tensor.to(at::toOpMathType(tensor.scalar_type()));

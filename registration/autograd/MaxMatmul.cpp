@@ -52,7 +52,7 @@ struct BackwardFormulas {
     Tensor sum = grads[0].defined() ? gather(grads[0], -1, indices) : Tensor();
     if (grads[1].defined()) {
       const Tensor from_b = gather(grads[1], -2, indices);
-      sum = sum.defined() ? sum + from_b : from_b;
+      sum = plus(sum, from_b);
     }
     return {sum, Tensor()};
   }

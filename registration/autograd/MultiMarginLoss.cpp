@@ -25,11 +25,6 @@ Options options_of(const Tensor& target, int64_t p, double margin, std::string_v
   return {p, margin, reduction == "mean" ? target.sym_numel() : 1, reduction != "none"};
 }
 
-// Either may be undefined, which counts as zero.
-Tensor plus(const Tensor& a, const Tensor& b) {
-  return a.defined() && b.defined() ? a + b : a.defined() ? a : b;
-}
-
 // The derivatives beyond the first gradient, at one point. A direction is (u, v), for the scores
 // and the weights, and either may be undefined. Everything is in the compute type.
 class Derivatives {

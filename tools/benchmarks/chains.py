@@ -87,7 +87,7 @@ def chain_log_partition(
             check,
             shifted=partial(_with_backward, _shifted_loop) if has_peers else None,
             references={"dense": _dense(shape, device)} if is_sharp else {},
-            compiles=False,  # the compiler unrolls a loop, which takes minutes
+            compiles=False,  # the compiler would unroll the loop
         )
 
     case = label(shape, f32) + ", left-to-right and sharp" * is_sharp + ", with backward"
