@@ -5,6 +5,7 @@ set(ATEN_OPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
 set_property(CACHE ATEN_OPS_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(ATEN_OPS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ATEN_OPS_BUILD_TESTS "Build the tests" OFF)
+option(ATEN_OPS_BATCHES "Compile related files as one, for a quicker clean build" ON)
 option(ATEN_OPS_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -31,52 +32,46 @@ endif()
 aten_ops_find_libtorch()
 include(tools/cmake/Cuda.cmake)
 include(tools/cmake/CompileOptions.cmake)
+include(tools/cmake/Batches.cmake)
 include(tools/cmake/CpuCapabilities.cmake)
 
 # Everything but the CPU kernels, which are compiled once per instruction set.
-add_library(aten_ops_objects OBJECT
-  aten_ops/build_info.cpp
-  aten_ops/chain.cpp
-  aten_ops/linear_combination.cpp
-  aten_ops/log_matmul.cpp
-  aten_ops/matrix_exp.cpp
-  aten_ops/max_matmul.cpp
-  aten_ops/multi_margin_loss.cpp
-  aten_ops/overrides.cpp
-  aten_ops/softmax.cpp
+add_library(aten_ops_objects OBJECT aten_ops/build_info.cpp)
+target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
+aten_ops_add_batch(aten_ops_objects Rows.cpp
   dispatch/Stubs.cpp
   native/Batch.cpp
-  native/Chain.cpp
-  native/ChainPaths.cpp
   native/Checks.cpp
+  native/LogSumExp.cpp
+  native/MultiMarginLoss.cpp
+  native/PlanLog.cpp
+  native/Rows.cpp
+  native/Softmax.cpp
+  native/SumOfParts.cpp
+  native/cpu/rows/TilePlan.cpp
+  native/cuda/rows/RowPlan.cpp)
+aten_ops_add_batch(aten_ops_objects Matrices.cpp
   native/CombinationRoute.cpp
   native/Gemm.cpp
   native/LinearCombination.cpp
   native/LogMatmul.cpp
   native/LogMatmulMarginal.cpp
-  native/LogSumExp.cpp
   native/MatrixExp.cpp
   native/MatrixProducts.cpp
   native/MaxMatmul.cpp
-  native/MultiMarginLoss.cpp
   native/ProductOperands.cpp
-  native/Rows.cpp
-  native/Softmax.cpp
-  native/SumOfParts.cpp
+  native/cuda/combination/CombinationPlan.cpp
+  native/cuda/products/ProductPlan.cpp
+  native/exp/LargeExp.cpp)
+aten_ops_add_batch(aten_ops_objects Chains.cpp
+  native/Chain.cpp
+  native/ChainPaths.cpp
   native/chain/Arguments.cpp
   native/chain/ChainPlan.cpp
   native/chain/Operands.cpp
   native/chain/Results.cpp
-  native/chain/Run.cpp
-  native/cpu/rows/TilePlan.cpp
-  native/cuda/PlanLog.cpp
-  native/cuda/combination/CombinationPlan.cpp
-  native/cuda/products/ProductPlan.cpp
-  native/cuda/rows/RowPlan.cpp
-  native/exp/LargeExp.cpp
-  registration/Autocast.cpp
-  registration/Backends.cpp
-  registration/Schemas.cpp
+  native/chain/Run.cpp)
+aten_ops_add_batch(aten_ops_objects Autograd.cpp
   registration/autograd/Chain.cpp
   registration/autograd/ChainPaths.cpp
   registration/autograd/LinearCombination.cpp
@@ -86,38 +81,47 @@ add_library(aten_ops_objects OBJECT
   registration/autograd/MaxMatmul.cpp
   registration/autograd/MultiMarginLoss.cpp
   registration/autograd/NotDifferentiable.cpp
-  registration/autograd/Softmax.cpp
+  registration/autograd/Softmax.cpp)
+aten_ops_add_batch(aten_ops_objects Registration.cpp
+  aten_ops/aten_ops.cpp
+  registration/Autocast.cpp
+  registration/Backends.cpp
+  registration/Schemas.cpp
   registration/overrides/Operators.cpp
   registration/overrides/Switch.cpp)
-target_link_libraries(aten_ops_objects PUBLIC aten_ops_options)
 if(ATEN_OPS_WITH_CUDA)
   set_source_files_properties(aten_ops/build_info.cpp
     PROPERTIES COMPILE_DEFINITIONS ATEN_OPS_WITH_CUDA)
-  target_sources(aten_ops_objects PRIVATE
+  aten_ops_add_batch(aten_ops_objects CudaHost.cpp
     native/cuda/Capture.cpp
+    native/cuda/Gemm.cpp
+    registration/CudaKernels.cpp)
+  aten_ops_add_batch(aten_ops_objects Softmax.cu
+    native/cuda/LogSumExp.cu
+    native/cuda/Softmax.cu
+    native/cuda/SoftmaxBackward.cu)
+  aten_ops_add_batch(aten_ops_objects Margin.cu
     native/cuda/ClassSums.cu
     native/cuda/DeviceLimits.cu
-    native/cuda/Gemm.cpp
-    native/cuda/LogMatmul.cu
-    native/cuda/LogMatmulBackward.cu
-    native/cuda/LogSumExp.cu
-    native/cuda/MaxMatmul.cu
-    native/cuda/MaxMatmulBackward.cu
     native/cuda/MultiMarginLoss.cu
     native/cuda/MultiMarginLossBackward.cu
-    native/cuda/RowSum.cu
-    native/cuda/Softmax.cu
-    native/cuda/SoftmaxBackward.cu
-    native/cuda/chain/Stage.cu
-    native/cuda/chain/Sweep.cu
+    native/cuda/RowSum.cu)
+  aten_ops_add_batch(aten_ops_objects LogMatmul.cu
+    native/cuda/LogMatmul.cu
+    native/cuda/LogMatmulBackward.cu
+    native/cuda/products/Factors.cu
+    native/cuda/products/TensorBackward.cu
+    native/cuda/products/TensorForward.cu)
+  aten_ops_add_batch(aten_ops_objects Matrices.cu
+    native/cuda/MaxMatmul.cu
+    native/cuda/MaxMatmulBackward.cu
     native/cuda/combination/InnerProducts.cu
     native/cuda/combination/LinearCombination.cu
     native/cuda/exp/LargeExp.cu
-    native/cuda/exp/SmallExp.cu
-    native/cuda/products/Factors.cu
-    native/cuda/products/TensorBackward.cu
-    native/cuda/products/TensorForward.cu
-    registration/CudaKernels.cpp)
+    native/cuda/exp/SmallExp.cu)
+  aten_ops_add_batch(aten_ops_objects Chains.cu
+    native/cuda/chain/Stage.cu
+    native/cuda/chain/Sweep.cu)
 endif()
 
 # The internals, as the shared library and the tests link them.

@@ -6,6 +6,7 @@
 
 #include "native/Limits.h"
 #include "native/MatrixProducts.h"
+#include "native/Rounding.h"
 
 // When the shifted product, S = exp(a - rowmax) @ exp(b - colmax), can be trusted. The exponentials
 // are its factors. docs/log_matmul.md derives the bounds.
@@ -31,13 +32,6 @@ T least_certified_sum(const ProductShape& shape) {
 // floors add up to more than this, no term underflows, and a sum of 0 is a true -inf.
 template <typename T>
 inline constexpr T kSafeFloor = sizeof(T) == 4 ? -80 : -700;
-
-// The exact x + y less `sum`, its rounded value. T may be a vector.
-template <typename T>
-C10_HOST_DEVICE T rounding_of_sum(const T& x, const T& y, const T& sum) {
-  const T share_of_y = sum - x;
-  return (x - (sum - share_of_y)) + (y - share_of_y);
-}
 
 template <typename T>
 C10_HOST_DEVICE bool is_direct(T record) {

@@ -48,7 +48,7 @@ Paths checked_paths(const char* op, const Chains& chains, const at::Tensor& dens
 
 void count_moves(Operands& operands, const Move* moves, const at::Tensor& gradient) {
   const CountedRows rows =
-      counted_rows(operands, operands.plan("chain moves", 1, operands.matrices()));
+      counted_rows(operands, operands.plan("chain_moves", 1, operands.matrices()));
   const at::Tensor parts = operands.doubles({2 * rows.parts, gradient.numel()}).zero_();
   auto* const counts = parts.mutable_data_ptr<double>();
   run(operands,

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "native/PlanLog.h"
+
 namespace aten_ops::native {
 namespace {
 
@@ -40,10 +42,12 @@ Route on_cuda(Route usual, const ProductShape& shape, c10::ScalarType dtype) {
 
 Route choose_route(Route usual, const ProductShape& shape, c10::ScalarType dtype,
                    c10::DeviceType device) {
-  if (c10::isIntegralType(dtype, /*includeBool=*/true)) {
-    return Route::Slices;
+  Route route = Route::Slices;
+  if (!c10::isIntegralType(dtype, /*includeBool=*/true)) {
+    route = device == c10::kCUDA ? on_cuda(usual, shape, dtype) : on_cpu(usual, shape);
   }
-  return device == c10::kCUDA ? on_cuda(usual, shape, dtype) : on_cpu(usual, shape);
+  log_plan(usual == Route::Slices ? "combination" : "combination_backward", route, shape);
+  return route;
 }
 
 std::ostream& operator<<(std::ostream& out, Route route) {

@@ -17,7 +17,7 @@ enum class Route : uint8_t {
   Gemm,           // cuBLAS
 };
 
-// `usual` is Slices for a linear combination, and InnerProducts for that gradient.
+// `usual` is Slices for a linear combination, and InnerProducts for that gradient. Logs the choice.
 Route choose_route(Route usual, const ProductShape& shape, c10::ScalarType dtype,
                    c10::DeviceType device);
 

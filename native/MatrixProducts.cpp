@@ -33,4 +33,8 @@ void MatrixProducts::for_each_gradient(c10::function_ref<void(const MatrixProduc
   }
 }
 
+std::ostream& operator<<(std::ostream& out, const ProductShape& shape) {
+  return out << shape.m << " x " << shape.k << " x " << shape.n;
+}
+
 }  // namespace aten_ops::native

@@ -2,6 +2,8 @@
 
 #include <c10/macros/Macros.h>
 
+#include <ostream>
+
 #include "native/Batch.h"
 #include "native/Matrix.h"
 
@@ -34,6 +36,8 @@ struct ProductShape {
            (1 / static_cast<double>(m) + 1 / static_cast<double>(n) + 1 / static_cast<double>(k));
   }
 };
+
+std::ostream& operator<<(std::ostream& out, const ProductShape& shape);
 
 // One item of a batch.
 struct Product {

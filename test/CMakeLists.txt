@@ -30,10 +30,16 @@ add_executable(aten_ops_test
   RowsTest.cpp
   SoftmaxGradientTest.cpp
   SoftmaxTest.cpp
-  cpu/ThreadsTest.cpp
+  ThreadsTest.cpp
   cuda/CombinationPlanTest.cpp
   cuda/ProductPlanTest.cpp
   cuda/RowPlanTest.cpp
+  property/Case.cpp
+  property/ChainCases.cpp
+  property/MatrixCases.cpp
+  property/Plans.cpp
+  property/PropertyTest.cpp
+  property/RowCases.cpp
   support/AllOperators.cpp
   support/Bounds.cpp
   support/BoundsTest.cpp
@@ -44,15 +50,16 @@ add_executable(aten_ops_test
   support/Inputs.cpp
   support/Main.cpp
   support/OpTest.cpp
+  support/ProductReferences.cpp
   support/ProductTest.cpp
-  support/References.cpp)
+  support/RowReferences.cpp)
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
 set_source_files_properties(support/Bounds.cpp support/ChainReference.cpp support/ExpReference.cpp
-  support/References.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  support/ProductReferences.cpp support/RowReferences.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(ATEN_OPS_WITH_CUDA)
-  target_sources(aten_ops_test PRIVATE cuda/StreamsTest.cpp)
+  target_sources(aten_ops_test PRIVATE cuda/GraphsTest.cpp)
 endif()
 
 # A run whose tests were all skipped exits with 77.
@@ -108,6 +115,7 @@ set_tests_properties(python PROPERTIES ENVIRONMENT_MODIFICATION
   "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tools")
 # pip builds with this build's settings, so that ccache can serve it.
 set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"
+  "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools" "UNLINKED_PROGRAM=$<TARGET_FILE:unlinked>"
   "CMAKE_ARGS=-DATEN_OPS_CUDA=${ATEN_OPS_CUDA} -DATEN_OPS_WERROR=${ATEN_OPS_WERROR}")
 set_tests_properties(install PROPERTIES ENVIRONMENT "${settings}" TIMEOUT 5400
   SKIP_REGULAR_EXPRESSION "OK \\(skipped")

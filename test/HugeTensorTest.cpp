@@ -2,6 +2,7 @@
 
 #include "aten_ops/aten_ops.h"
 #include "test/support/ChainReference.h"
+#include "test/support/Derivatives.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"
 
@@ -111,10 +112,16 @@ TEST_P(HugeTensor, ExponentialsOfMoreThan2To31Elements) {
   const at::Tensor a =
       vector({1, -1, 1, -1}).view({1, 2, 2}).repeat({(int64_t{1} << 29) + 77, 1, 1});
   a[-1].mul_(3);
-  const at::Tensor result = aten_ops::matrix_exp(a);
+  const at::Tensor y = aten_ops::matrix_exp(a.requires_grad_());
+  const at::Tensor result = y.detach();
   EXPECT_TRUE(holds(result[0], {2, -1, 1, 0}));
   EXPECT_TRUE(holds(result[-1], {4, -3, 3, -2}));
   EXPECT_TRUE(holds(result.max(), {4}));
+  const at::Tensor of_a = gradient(y, a, result);
+  for (const int64_t end : {0, -1}) {
+    EXPECT_TRUE(
+        is_near(of_a[end], reference::matrix_exp_frechet(a.detach()[end].t(), result[end])));
+  }
 }
 
 // More than 2^31 outputs, from each strategy, and a sum of more than 2^31 terms.
@@ -157,6 +164,31 @@ TEST_P(HugeTensor, ProductsOfMoreThan2To31Elements) {
   EXPECT_EQ(std::get<1>(max_matmul(x, x)).item<int64_t>(), kLength - 1);
 }
 
+TEST_P(HugeTensor, GradientsOfProductsOfMoreThan2To31Elements) {
+  if (!has_gigabytes(64)) {
+    return;
+  }
+  for (const Shape& size : {Shape{1, 47000, 14, 47000}, {8500000, 16, 4, 16}}) {
+    const std::array operands{leaf(random({size[0], size[1], size[2]}, 3)),
+                              leaf(random({size[0], size[2], size[3]}, 3))};
+    for (const bool is_max : {false, true}) {
+      const auto& [a, b] = operands;
+      const at::Tensor y = is_max ? std::get<0>(max_matmul(a, b)) : log_matmul(a, b);
+      const auto actual = gradients(y, operands, y.detach());
+      const auto expected =
+          is_max ? reference::max_matmul_backward : reference::log_matmul_backward;
+      for (const int64_t end : {0, -1}) {
+        const auto row = [&](const at::Tensor& x) { return x.detach()[end].narrow(0, end, 1); };
+        const auto column = [&](const at::Tensor& x) {
+          return x.detach()[end].narrow(1, end, 1).contiguous();
+        };
+        EXPECT_TRUE(matches(row(actual[0]), expected(row(y), row(a), b[end])[0]));
+        EXPECT_TRUE(matches(column(actual[1]), expected(column(y), a[end], column(b))[1]));
+      }
+    }
+  }
+}
+
 TEST_P(HugeTensor, ChainsOfMoreThan2To31Elements) {
   if (!has_gigabytes(72)) {
     return;
@@ -175,6 +207,16 @@ TEST_P(HugeTensor, ChainsOfMoreThan2To31Elements) {
                   .index_select(0, ends)
                   .cpu()
                   .equal(expected.best_paths));
+
+  Chain differentiated = chain;
+  differentiated.emissions = leaf(chain.emissions);
+  const auto ends_of_gradient = [&](const at::Tensor& y) {
+    return gradients(y, differentiated.emissions, full({kSequences}, 1))[0].index_select(0, ends);
+  };
+  EXPECT_TRUE(
+      matches(ends_of_gradient(differentiated.call(chain_log_partition)), expected.gradients[0]));
+  EXPECT_TRUE(matches(ends_of_gradient(std::get<0>(differentiated.call(chain_viterbi))),
+                      expected.best_gradients[0]));
 }
 
 INSTANTIATE_OP_TESTS(HugeTensor, {at::kCPU, at::kCUDA}, {at::kBFloat16});

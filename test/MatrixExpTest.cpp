@@ -18,10 +18,6 @@
 namespace aten_ops::test {
 namespace {
 
-at::Tensor one_norm(const at::Tensor& matrices) {
-  return matrices.abs().sum(-2).amax(-1);
-}
-
 class MatrixExp : public OpTest {
  protected:
   static int64_t largest_small() { return native::max_small_side(dtype()); }
@@ -31,20 +27,6 @@ class MatrixExp : public OpTest {
 
   static at::Tensor random_matrices(int64_t count, int64_t side) {
     return random({count, side, side}, 2 / std::sqrt(static_cast<double>(side)));
-  }
-
-  // Each matrix is within `epsilons` in the relative 1-norm, plus one rounding for 16-bit types.
-  static testing::AssertionResult is_near(const at::Tensor& actual, const at::Tensor& expected,
-                                          double epsilons = 30) {
-    const double epsilon = c10::toRealValueType(dtype()) == at::kDouble ? 0x1p-52 : 0x1p-23;
-    const double rounding = dtype() == at::kHalf ? 0x1p-11 : dtype() == at::kBFloat16 ? 0x1p-8 : 0;
-    const at::Tensor errors =
-        one_norm(actual.cpu().to(at::kComplexDouble) - expected) / one_norm(expected);
-    if (actual.is_contiguous() && errors.le(epsilons * epsilon + rounding).all().item<bool>()) {
-      return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure()
-           << "off by " << errors.max().item<double>() / epsilon << " epsilons";
   }
 
   static void check(const at::Tensor& a) {

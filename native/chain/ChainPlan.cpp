@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "native/Forced.h"
 #include "native/IntMath.h"
-#include "native/cuda/Forced.h"
-#include "native/cuda/PlanLog.h"
+#include "native/PlanLog.h"
 
 namespace aten_ops::native::chain {
 namespace {
@@ -89,20 +89,17 @@ ChainPlan plan_chains(const ChainProblem& problem) {
 
 ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {
   const Chains& chains = problem.chains;
-  const ChainPlanner* forced = cuda::Forced<ChainPlanner>::current();
+  const ChainPlanner* forced = Forced<ChainPlanner>::current();
   const ChainPlan plan = forced != nullptr ? (*forced)(problem) : plan_chains(problem);
-  if (problem.is_cuda) {
-    cuda::log_plan(kernel, chains.sequences, 'x', chains.steps, 'x', chains.states, ": ", plan);
-  }
+  log_plan(kernel, plan, chains.sequences, " x ", chains.steps, " x ", chains.states);
   return plan;
 }
 
 std::ostream& operator<<(std::ostream& out, const ChainPlan& plan) {
   constexpr std::array kNames{"Resident", "Chunked", "Stepped"};
-  return out << kNames[static_cast<size_t>(plan.strategy)] << " chunk=" << plan.chunk
-             << " trace_chunk=" << plan.trace_chunk
-             << " counts=" << (plan.counts_by_product ? "product" : "direct")
-             << " count_chunk=" << plan.count_chunk;
+  return out << kNames[static_cast<size_t>(plan.strategy)]
+             << (plan.counts_by_product ? " product" : " direct") << " chunk=" << plan.chunk
+             << " trace_chunk=" << plan.trace_chunk << " count_chunk=" << plan.count_chunk;
 }
 
 }  // namespace aten_ops::native::chain

@@ -40,7 +40,7 @@ ChainPlan plan_chains(const ChainProblem& problem);
 // A test may force one, on either device.
 using ChainPlanner = std::function<ChainPlan(const ChainProblem&)>;
 
-// The forced plan, or else that of plan_chains. On CUDA, it is logged.
+// The forced plan, or else that of plan_chains. Logs the choice.
 ChainPlan choose_plan(const char* kernel, const ChainProblem& problem);
 
 std::ostream& operator<<(std::ostream& out, const ChainPlan& plan);

@@ -10,7 +10,7 @@ void write_counts(Operands& operands, const Messages<T>& messages, RowScale<T>* 
                   const at::Tensor& gradient) {
   constexpr int kParts = T::Factor::kParts;
   const int64_t states = operands.chains().states;
-  const ChainPlan plan = operands.plan("chain counts", 2, operands.matrices());
+  const ChainPlan plan = operands.plan("chain_counts", 2, operands.matrices());
   const CountedRows rows = counted_rows(operands, plan);
   const Result result(gradient, rows.parts);
   Counts<T> counts{states, rows,    messages, operands.field<T::kOrder>(kTransitions),

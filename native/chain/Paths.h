@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/Rounding.h"
 #include "native/chain/Posterior.h"
 
 // The score of a given path, and its gradient.
@@ -117,10 +118,8 @@ struct CountMoves {
     const double before = counts[entry];
     const double rounding = roundings[entry];
     const double after = before + term;
-    const double added = after - before;
     counts[entry] = after;
-    roundings[entry] =
-        std::isfinite(after) ? rounding + ((before - (after - added)) + (term - added)) : 0;
+    roundings[entry] = std::isfinite(after) ? rounding + rounding_of_sum(before, term, after) : 0;
   }
 };
 

@@ -47,13 +47,15 @@ struct LogSumExpBackward : RowOp<scalar_t, scalar_t>, MergeExpSums<at::opmath_ty
 }  // namespace
 
 void logsumexp(const Rows& rows) {
-  dispatch_floating(rows.dtypes[1],
-                    [&]<typename scalar_t>() { run_rows(rows, LogSumExp<scalar_t>{}); });
+  dispatch_floating(rows.dtypes[1], [&]<typename scalar_t>() {
+    run_rows("logsumexp", rows, LogSumExp<scalar_t>{});
+  });
 }
 
 void logsumexp_backward(const Rows& rows) {
-  dispatch_floating(rows.dtypes[1],
-                    [&]<typename scalar_t>() { run_rows(rows, LogSumExpBackward<scalar_t>{}); });
+  dispatch_floating(rows.dtypes[1], [&]<typename scalar_t>() {
+    run_rows("logsumexp_backward", rows, LogSumExpBackward<scalar_t>{});
+  });
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "native/IntMath.h"
+#include "native/PlanLog.h"
 #include "native/cpu/Convert.h"
 #include "native/cpu/MatrixExpKernels.h"
 #include "native/exp/Exponentials.h"
@@ -252,6 +253,7 @@ class LaneExponentials {
 }  // namespace
 
 void small_exp(const Exponentials& work) {
+  log_plan("matrix_exp", "Lanes", work.count(), " of ", work.side, " x ", work.side);
   dispatch_number(work, [&]<typename T, bool IsComplex, bool IsDual>() {
     const int64_t grain = ceil_div(kGrainElements / 4, work.side * work.side * (work.side + 8));
     at::parallel_for(0, ceil_div(work.count(), kLanes<T>), grain, [&](int64_t begin, int64_t end) {

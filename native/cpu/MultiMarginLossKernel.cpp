@@ -130,7 +130,7 @@ Rows with_output(const Rows& rows, T* output) {
 void multi_margin_loss(const Rows& rows, const MarginCall& call, AddParts add_parts) {
   dispatch_floating(rows.dtypes[kScores], [&]<typename scalar_t>() {
     const auto run = [&](const Rows& work) {
-      run_rows(work, MultiMarginLoss<scalar_t>{{}, {}, {work, call}});
+      run_rows("multi_margin_loss", work, MultiMarginLoss<scalar_t>{{}, {}, {work, call}});
     };
     if (add_parts) {
       run(with_output(rows, static_cast<at::opmath_type<scalar_t>*>(add_parts(rows.count()))));
@@ -142,7 +142,8 @@ void multi_margin_loss(const Rows& rows, const MarginCall& call, AddParts add_pa
 
 void multi_margin_loss_backward(const Rows& rows, const MarginCall& call) {
   dispatch_floating(rows.dtypes[kScores], [&]<typename scalar_t>() {
-    run_rows(rows, MultiMarginLossBackward<scalar_t>{{}, {rows, call}});
+    run_rows("multi_margin_loss_backward", rows,
+             MultiMarginLossBackward<scalar_t>{{}, {rows, call}});
   });
 }
 

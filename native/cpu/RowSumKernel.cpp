@@ -25,7 +25,7 @@ struct RowSum : RowOp<T, void>, MergeBySum<T> {
 
 void row_sum(const Rows& rows, int64_t divisor) {
   dispatch_opmath(rows.dtypes[1], [&]<typename T>() {
-    run_rows(rows, RowSum<T>{{}, {}, static_cast<T>(divisor), rows.dtypes[0]});
+    run_rows("row_sum", rows, RowSum<T>{{}, {}, static_cast<T>(divisor), rows.dtypes[0]});
   });
 }
 

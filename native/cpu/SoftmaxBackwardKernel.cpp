@@ -33,7 +33,8 @@ struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2>, MergeBySum<at::opmath_type<
 
 void softmax_backward(const Rows& rows, bool is_log) {
   dispatch_widening(rows.dtypes[0], rows.dtypes[1], [&]<typename narrow_t, typename wide_t>() {
-    run_rows(rows, SoftmaxBackward<narrow_t, wide_t>{{}, {}, is_log});
+    run_rows(is_log ? "log_softmax_backward" : "softmax_backward", rows,
+             SoftmaxBackward<narrow_t, wide_t>{{}, {}, is_log});
   });
 }
 

@@ -36,7 +36,7 @@ struct Softmax : RowOp<input_t, output_t>, MergeExpSums<at::opmath_type<input_t>
 
 void softmax(const Rows& rows, bool is_log) {
   dispatch_widening(rows.dtypes[1], rows.dtypes[0], [&]<typename input_t, typename output_t>() {
-    run_rows(rows, Softmax<input_t, output_t>{{}, {}, is_log});
+    run_rows(is_log ? "log_softmax" : "softmax", rows, Softmax<input_t, output_t>{{}, {}, is_log});
   });
 }
 

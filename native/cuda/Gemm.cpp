@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "native/Matrix.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Kernels.h"
-#include "native/cuda/PlanLog.h"
 
 namespace aten_ops::native::cuda {
 namespace {
@@ -97,7 +97,7 @@ void multiply(const at::TensorBase& out, const at::TensorBase& a, const at::Tens
 void gemm(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBase& b,
           bool accumulates) {
   const c10::cuda::CUDAGuard guard(out.device());
-  log_plan("cublas", a.sizes(), " times ", b.sizes());
+  log_plan("gemm", "cuBLAS", a.sizes(), " times ", b.sizes());
   if (c10::toRealValueType(a.scalar_type()) == c10::kDouble) {
     multiply<double>(out, a, b, accumulates, CUBLAS_COMPUTE_64F);
   } else {

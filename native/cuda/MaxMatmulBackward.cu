@@ -1,6 +1,7 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Kernels.h"
 #include "native/cuda/Workspace.h"
 #include "native/cuda/products/DeviceProducts.cuh"
@@ -128,6 +129,7 @@ void scatter(const MatrixProducts& products, const DeviceLimits& limits) {
   const auto [m, k, n] = products.shape;
   const int64_t rows = products.count() * m;
   const ScatterPlan plan = plan_scatter(rows, k, n, sizeof(Sum<T>), limits);
+  log_plan("scatter", plan.split, products.count(), " of ", products.shape);
   const int parts = plan.split.parts;
   const Workspace<double> partials(parts > 1 ? parts * rows * k : 0);
   const ScatterWork work{DeviceProducts(products),

@@ -14,6 +14,7 @@
 #include "dispatch/MatrixExpStubs.h"
 #include "native/Gemm.h"
 #include "native/LinearCombination.h"
+#include "native/PlanLog.h"
 #include "native/exp/Exponentials.h"
 #include "native/exp/Taylor.h"
 #include "native/exp/Triangular.h"
@@ -168,6 +169,7 @@ void large_exp(const at::Tensor& result, const at::Tensor& self, const at::Tenso
   TORCH_CHECK(!at::native::aten_ops_is_capturing_stub(self.device().type(), self.device()),
               "aten_ops::matrix_exp: expected matrices of at most ", small, " x ", small,
               " in a CUDA graph, as larger ones wait for their norms, but got ", side, " x ", side);
+  log_plan("matrix_exp", "Large", self.sizes());
   const at::Tensor powers =
       at::empty({3, direction.defined() ? 2 : 1, self.numel() / side / side, side, side},
                 self.options().dtype(at::toOpMathType(self.scalar_type())));

@@ -14,7 +14,6 @@ template <typename R, bool IsComplex, bool IsDual>
 struct Number {
   using Real = R;
   static constexpr bool kIsComplex = IsComplex;
-  static constexpr bool kIsDual = IsDual;
   static constexpr int kReals = IsComplex ? 2 : 1;  // in the value, and again in the derivative
   static constexpr int kParts = kReals * (IsDual ? 2 : 1);
   static constexpr int kResult = IsDual ? kReals : 0;  // the first part of what is asked for

@@ -6,7 +6,7 @@
 // Every result here is z(U), the log-partition differentiated along the directions in a set U, or
 // G(g, U), the gradients of the sum of g * z(U). Both are linear in g and in each direction, and to
 // differentiate them along the scores is to add a direction. So one operator gives all derivatives.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_chains {
 namespace {
 
 using at::Tensor;
@@ -267,4 +267,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<DerivativeFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_chains

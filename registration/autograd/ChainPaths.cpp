@@ -5,7 +5,7 @@
 #include "registration/autograd/ChainPoint.h"
 
 // With the paths fixed, the score is linear: it gathers, and its backward scatters.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_paths {
 namespace {
 
 using at::Tensor;
@@ -117,4 +117,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<BackwardFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_paths

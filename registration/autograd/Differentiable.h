@@ -29,7 +29,8 @@
 // Of a tuple of results only the first is differentiable, unless kDifferentiableResults says how
 // many are. Then `grad` is a list, some of it undefined, and jvp returns a tuple.
 //
-// Formulas call differentiable operators, which gives the higher orders.
+// Formulas call differentiable operators, which gives the higher orders. Each file keeps its own in
+// a namespace, as the files are compiled together.
 namespace aten_ops::autograd {
 
 using Gradients = torch::autograd::variable_list;

@@ -7,7 +7,7 @@
 
 // Both operators are bilinear, and the gradients of each are again these two. So every order runs
 // on their kernels.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_linear_combination {
 namespace {
 
 using at::Tensor;
@@ -77,4 +77,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<InnerProductsFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_linear_combination

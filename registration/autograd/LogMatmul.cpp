@@ -7,7 +7,7 @@
 
 // Every derivative is a marginal of the weights w (see LogMatmulMarginal.h), and so are those of a
 // marginal, because dw[i, k, j] = w[i, k, j] * (da[i, k] + db[k, j] - dout[i, j]).
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_log_matmul {
 namespace {
 
 using at::Tensor;
@@ -201,4 +201,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<MarginalFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_log_matmul

@@ -6,7 +6,7 @@
 
 // The backward operator is g * w, with g the result's gradient and w the weights of x: its softmax,
 // or zeros for a row of -inf.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_logsumexp {
 namespace {
 
 using at::Tensor;
@@ -99,4 +99,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<BackwardFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_logsumexp

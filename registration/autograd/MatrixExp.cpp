@@ -6,7 +6,7 @@
 #include "registration/autograd/Differentiable.h"
 
 // L(A, E) is the derivative of the exponential at A along E. Its adjoint in E is L(A^H, .).
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_matrix_exp {
 namespace {
 
 using at::Tensor;
@@ -72,4 +72,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<FrechetFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_matrix_exp

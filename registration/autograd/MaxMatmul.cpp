@@ -6,7 +6,7 @@
 #include "registration/autograd/Differentiable.h"
 
 // With the indices fixed, the operator is linear: it gathers, and its backward scatters.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_max_matmul {
 namespace {
 
 using at::Tensor;
@@ -101,4 +101,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<BackwardFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_max_matmul

@@ -6,7 +6,7 @@
 
 // Sample i loses w[y_i] * L_i(x). With g the loss's gradient, backward gives g_i w[y_i] J_i for the
 // scores, where J_i is the gradient of L_i, and each class's sum of g_i L_i for the weights.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_margin_loss {
 namespace {
 
 using at::Tensor;
@@ -182,4 +182,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<BackwardFormulas>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_margin_loss

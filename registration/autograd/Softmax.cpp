@@ -7,7 +7,7 @@
 
 // y is the forward result and g its gradient. The backward operator is y * (g - sum(g * y)) for
 // softmax, and g - exp(y) * sum(g) for log_softmax.
-namespace aten_ops::autograd {
+namespace aten_ops::autograd::for_softmax {
 namespace {
 
 using at::Tensor;
@@ -105,4 +105,4 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<BackwardFormulas<true>>(m);
 }
 
-}  // namespace aten_ops::autograd
+}  // namespace aten_ops::autograd::for_softmax

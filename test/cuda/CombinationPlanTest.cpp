@@ -16,8 +16,7 @@ CombinationPlan plan_for(const at::Tensor& input) {
 }
 
 TEST(CombinationPlan, UsesPacksWhenEverySliceIsAligned) {
-  EXPECT_EQ(c10::str(plan_for(at::empty({9, 1028}))),
-            "Packed outputs_per_warp=8 groups=2 blocks=5");
+  EXPECT_EQ(c10::str(plan_for(at::empty({9, 1028}))), "Packed groups=2 blocks=5");
   EXPECT_EQ(plan_for(at::empty({4, 1024}, at::kHalf)).outputs_per_warp, 4);
   EXPECT_EQ(plan_for(at::empty({5, 3, 32}).narrow(2, 4, 16)).access, Access::Packed);
 }

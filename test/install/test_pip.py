@@ -3,54 +3,12 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
-import tempfile
-import unittest
-from pathlib import Path
 
 import torch
-
-ROOT = Path(__file__).resolve().parents[2]
-TORCH = Path(torch.__file__).parent
+from sandbox import Sandbox
 
 
-class Pip(unittest.TestCase):
-    def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-        # With the same relative paths as the main build, ccache has every object.
-        self.env = os.environ | {"TMPDIR": folder.name, "CCACHE_BASEDIR": folder.name}
-        self.env |= {"SKBUILD_BUILD_DIR": "build/wheel"}
-        self.env.pop("PYTHONPATH", None)
-
-        self.source = self.folder / "source"
-        shutil.copytree(ROOT, self.source, ignore=shutil.ignore_patterns(".git", "build"))
-        self.python = self.folder / "env" / "bin" / "python"
-        self.output_of(sys.executable, "-m", "venv", self.folder / "env")
-        (self.packages,) = self.folder.glob("env/lib/*/site-packages")
-        probe = self.execute(
-            self.python, "-m", "pip", "download", "--retries=0", "scikit-build-core"
-        )
-        if probe.returncode != 0:
-            self.skipTest("pip cannot reach a package index")
-
-    def execute(self, *command):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run(command, cwd=self.folder, env=self.env, **options)
-
-    def output_of(self, *command):
-        result = self.execute(*command)
-        self.assertEqual(result.returncode, 0, result.stdout[-4000:])
-        return result.stdout
-
-    def pip(self, *arguments):
-        return self.output_of(self.python, "-m", "pip", *arguments)
-
-    def share_torch(self):
-        (self.packages / "torch.pth").write_text(str(TORCH.parent))
-
+class Pip(Sandbox):
     def assert_it_runs(self):
         report = self.output_of(self.python, "-m", "aten_ops")
         (metadata,) = self.packages.glob("aten_ops-*.dist-info")

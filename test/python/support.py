@@ -25,6 +25,17 @@ def first(result):
     return result if isinstance(result, torch.Tensor) else result[0]
 
 
+def differentiated(name, *arguments):
+    """A call that gives an operator's first result, and the gradients of its floating arguments."""
+    leaves = [x.requires_grad_() for x in arguments if torch.is_tensor(x) and x.is_floating_point()]
+
+    def call():
+        result = first(getattr(aten_ops, name)(*arguments))
+        return result.detach(), *torch.autograd.grad(result, leaves, result.detach())
+
+    return call
+
+
 def peak_bytes(call):
     with torch.profiler.profile(
         activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True

@@ -46,6 +46,21 @@ testing::AssertionResult matches(const at::Tensor& actual, const Expected& expec
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult is_near(const at::Tensor& actual, const at::Tensor& expected,
+                                 double epsilons) {
+  const at::ScalarType dtype = c10::toRealValueType(actual.scalar_type());
+  const double epsilon = dtype == at::kDouble ? 0x1p-52 : 0x1p-23;
+  const double rounding = dtype == at::kHalf ? 0x1p-11 : dtype == at::kBFloat16 ? 0x1p-8 : 0;
+  const auto one_norm = [](const at::Tensor& matrices) { return matrices.abs().sum(-2).amax(-1); };
+  const at::Tensor errors =
+      one_norm(actual.cpu().to(at::kComplexDouble) - expected) / one_norm(expected);
+  if (actual.is_contiguous() && errors.le(epsilons * epsilon + rounding).all().item<bool>()) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure()
+         << "off by " << errors.max().item<double>() / epsilon << " epsilons";
+}
+
 testing::AssertionResult holds(const at::Tensor& actual, at::ArrayRef<double> values) {
   const at::Tensor exact = at::tensor(values, at::kDouble)
                                .to(c10::toRealValueType(actual.scalar_type()))

@@ -2,11 +2,10 @@
 
 #include <ATen/ops/ones.h>
 #include <ATen/ops/randint.h>
-#include <torch/csrc/autograd/autograd.h>
 
 #include "aten_ops/chain.h"
+#include "native/Forced.h"
 #include "native/chain/ChainPlan.h"
-#include "native/cuda/Forced.h"
 #include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 
@@ -53,7 +52,7 @@ void ChainTest::under_each_plan(const Chain& chain, const std::function<void()>&
   }
   for (const ChainPlan& plan : plans) {
     SCOPED_TRACE(testing::Message() << plan);
-    const native::cuda::Forced<ChainPlanner> forced([&](const ChainProblem&) { return plan; });
+    const native::Forced<ChainPlanner> forced([&](const ChainProblem&) { return plan; });
     body();
   }
 }
@@ -86,16 +85,11 @@ std::pair<at::Tensor, std::array<at::Tensor, 4>> ChainTest::differentiate(const 
                                                                           const Chain& chain,
                                                                           const at::Tensor& grad) {
   std::array<at::Tensor, 4> scores = chain.scores();
-  std::vector<at::Tensor> leaves;
   for (at::Tensor& each : scores) {
-    each = each.defined() ? leaves.emplace_back(leaf(each)) : each;
+    each = each.defined() ? leaf(each) : each;
   }
   const at::Tensor result = op(chain.with_scores(scores));
-  const std::vector<at::Tensor> gradients = torch::autograd::grad({result}, leaves, {grad});
-  size_t next = 0;
-  for (at::Tensor& each : scores) {
-    each = each.defined() ? gradients[next++] : each;
-  }
+  std::ranges::copy(gradients(result, scores, grad), scores.begin());
   return {result.detach(), scores};
 }
 

@@ -21,6 +21,19 @@ at::Tensor gradient(const at::Tensor& y, const at::Tensor& x, const at::Tensor& 
   return torch::autograd::grad({y}, {x}, {grad}, /*retain_graph=*/true, create_graph)[0];
 }
 
+std::vector<at::Tensor> gradients(const at::Tensor& y, at::TensorList leaves,
+                                  const at::Tensor& grad) {
+  std::vector<at::Tensor> present = leaves.vec();
+  std::erase_if(present, [](const at::Tensor& x) { return !x.defined(); });
+  std::vector<at::Tensor> results = torch::autograd::grad({y}, present, {grad});
+  for (int64_t i = 0; i < std::ssize(leaves); ++i) {
+    if (!leaves[i].defined()) {
+      results.emplace(results.begin() + i);
+    }
+  }
+  return results;
+}
+
 void expect_right_higher_orders(const Function& f, const at::Tensor& x) {
   const at::Tensor v = at::randn_like(x);
   const auto level = static_cast<int64_t>(torch::autograd::forward_ad::enter_dual_level());

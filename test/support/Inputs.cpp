@@ -8,17 +8,6 @@
 namespace aten_ops::test {
 namespace {
 
-at::Tensor lay_out(const at::Tensor& values, at::IntArrayRef strides, int64_t offset) {
-  int64_t extent = offset + 1;
-  for (int64_t dim = 0; dim < values.dim(); ++dim) {
-    extent += std::max<int64_t>(values.size(dim) - 1, 0) * strides[dim];
-  }
-  // Under Main.cpp's settings, at::empty gives NaN.
-  return at::empty(extent, values.options())
-      .as_strided(values.sizes(), strides, offset)
-      .copy_(values);
-}
-
 std::vector<int64_t> row_major_strides(at::IntArrayRef shape, int64_t step, int64_t padding) {
   std::vector<int64_t> strides(shape.size());
   for (size_t dim = shape.size(); dim-- > 0;) {
@@ -29,6 +18,17 @@ std::vector<int64_t> row_major_strides(at::IntArrayRef shape, int64_t step, int6
 }
 
 }  // namespace
+
+at::Tensor lay_out(const at::Tensor& values, at::IntArrayRef strides, int64_t offset) {
+  int64_t extent = offset + 1;
+  for (int64_t dim = 0; dim < values.dim(); ++dim) {
+    extent += std::max<int64_t>(values.size(dim) - 1, 0) * strides[dim];
+  }
+  // Under Main.cpp's settings, at::empty gives NaN.
+  return at::empty(extent, values.options())
+      .as_strided(values.sizes(), strides, offset)
+      .copy_(values);
+}
 
 std::vector<at::Tensor> layouts_of(const at::Tensor& values) {
   const at::IntArrayRef shape = values.sizes();
@@ -44,9 +44,10 @@ at::Tensor spread_far(const at::Tensor& values, int64_t dim) {
   std::vector<int64_t> strides = row_major_strides(values.sizes(), 1, 0);
   strides[dim] = (int64_t{1} << 31) / (values.size(dim) - 1) + values.numel();
   // Unfilled, the storage takes no memory but for the pages that are used.
+  const bool fills = at::globalContext().deterministicFillUninitializedMemory();
   at::globalContext().setDeterministicFillUninitializedMemory(false);
   at::Tensor spread = lay_out(values, strides, 0);
-  at::globalContext().setDeterministicFillUninitializedMemory(true);
+  at::globalContext().setDeterministicFillUninitializedMemory(fills);
   return spread;
 }
 

@@ -6,6 +6,9 @@
 
 namespace aten_ops::test {
 
+// The same values in a new storage that ends with the last of them.
+at::Tensor lay_out(const at::Tensor& values, at::IntArrayRef strides, int64_t offset);
+
 // The same values laid out in several ways: contiguous, one element into the storage, with the
 // dimensions in reverse order, with padded rows, and with a gap after each element. The gaps of a
 // floating tensor hold NaN.

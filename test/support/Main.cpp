@@ -33,6 +33,9 @@ int main(int argc, char** argv) {
   }
   // This fills each new tensor with NaN, so an element that a kernel misses cannot look right.
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
+  // A tool that looks for reads of unwritten memory needs it to stay so.
+  at::globalContext().setDeterministicFillUninitializedMemory(
+      c10::utils::check_env("ATEN_OPS_NO_FILL") != true);
 
   if (RUN_ALL_TESTS() != 0) {
     return 1;

@@ -6,6 +6,7 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <c10/util/env.h>
 #include <unistd.h>
 
@@ -115,6 +116,14 @@ void OpTest::under_each_row_plan(const std::function<void()>& body) {
 
 void OpTest::expect_all_row_strategies_ran() const {
   EXPECT_EQ(strategies_run_.size(), is_cuda() ? kRowStrategies.size() : 0);
+}
+
+std::optional<c10::Stream> own_stream(at::DeviceType device) {
+  if (device == at::kCPU) {
+    return std::nullopt;
+  }
+  at::globalContext().lazyInitDevice(device);
+  return c10::impl::VirtualGuardImpl(device).getStreamFromGlobalPool({device, 0});
 }
 
 testing::AssertionResult throws(const std::function<void()>& call,

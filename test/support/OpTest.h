@@ -74,6 +74,9 @@ class OpTest : public testing::TestWithParam<Config> {
   std::set<native::cuda::RowStrategy> strategies_run_;
 };
 
+// A stream from the pool on CUDA, and none on the CPU.
+std::optional<c10::Stream> own_stream(at::DeviceType device);
+
 // Whether `call` throws a c10::Error whose message holds each of `fragments`.
 testing::AssertionResult throws(const std::function<void()>& call,
                                 const std::vector<std::string>& fragments);

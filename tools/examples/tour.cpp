@@ -36,12 +36,21 @@ bool compare(const char* name, const Call& ours, const Call& stock, double absol
   return agree;
 }
 
-at::Tensor log_partition_by_loop(const at::Tensor& emissions, const at::Tensor& transitions) {
-  at::Tensor message = emissions.select(1, 0);
-  for (int64_t t = 1; t < emissions.size(1); ++t) {
-    message = at::logsumexp(message.unsqueeze(2) + transitions, 1) + emissions.select(1, t);
+// The log-partition, or the best path's score.
+at::Tensor chain_by_loop(const at::Tensor& emissions, const at::Tensor& transitions, bool is_best) {
+  const auto reduce = [&](const at::Tensor& x) { return is_best ? x.amax(1) : x.logsumexp(1); };
+  const std::vector<at::Tensor> steps = emissions.unbind(1);
+  at::Tensor message = steps[0];
+  for (size_t t = 1; t < steps.size(); ++t) {
+    message = reduce(message.unsqueeze(2) + transitions) + steps[t];
   }
-  return at::logsumexp(message, 1);
+  return reduce(message);
+}
+
+at::Tensor marginals_by_loop(const at::Tensor& emissions, const at::Tensor& transitions) {
+  const at::Tensor leaf = emissions.detach().requires_grad_();
+  chain_by_loop(leaf, transitions, /*is_best=*/false).sum().backward();
+  return leaf.grad();
 }
 
 bool compare_operators(at::Device device) {
@@ -85,7 +94,13 @@ bool compare_operators(at::Device device) {
   const at::Tensor transitions = random({32, 32});
   agree &= compare(
       "chain_log_partition", [&] { return aten_ops::chain_log_partition(emissions, transitions); },
-      [&] { return log_partition_by_loop(emissions, transitions); }, 0);
+      [&] { return chain_by_loop(emissions, transitions, /*is_best=*/false); }, 0);
+  agree &= compare(
+      "chain_marginals", [&] { return aten_ops::chain_marginals(emissions, transitions); },
+      [&] { return marginals_by_loop(emissions, transitions); }, 1e-3);
+  agree &= compare(
+      "chain_viterbi", [&] { return std::get<0>(aten_ops::chain_viterbi(emissions, transitions)); },
+      [&] { return chain_by_loop(emissions, transitions, /*is_best=*/true); }, 0);
   return agree;
 }
 

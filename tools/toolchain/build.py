@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,10 @@ def add_cmake_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def examples() -> list[str]:
+    return sorted(path.stem for path in (ROOT / "tools" / "examples").glob("*.cpp"))
+
+
 def jobs() -> int:
     """A compiler that reads libtorch's headers takes up to 2 GB."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -32,30 +37,41 @@ def jobs() -> int:
 
 @dataclass(frozen=True)
 class Build:
+    folder: Path
     torch: environment.Torch
     cmake: Path
     env: dict[str, str]
 
-    def make(self, target: str) -> None:
-        say(f"building {target}")
-        run(self.cmake, "--build", BUILD, "--target", target, f"-j{jobs()}", env=self.env)
+    def make(self, *targets: str) -> None:
+        say(f"building {', '.join(targets)}")
+        run(self.cmake, "--build", self.folder, f"-j{jobs()}", "--target", *targets, env=self.env)
 
 
-def configure(definitions: list[str]) -> Build:
+def configure(
+    definitions: list[str],
+    name: str = BUILD.name,
+    *,
+    torch: environment.Torch | None = None,
+    source: Path = ROOT,
+    variables: Mapping[str, str] | None = None,
+) -> Build:
+    """In the folder build/`name` of `source`, with `variables` added to the environment."""
     environment.require_compiler()
-    torch = environment.find_torch()
+    folder = source / "build" / name
+    torch = torch or environment.find_torch()
     cmake = environment.find_cmake()
-    env = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs()), **os.environ}
+    env = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs()), **os.environ, **(variables or {})}
     arguments = [
         f"-DATEN_OPS_TORCH_ROOT={torch.root}",
         f"-DATEN_OPS_TORCH_PYTHON:INTERNAL={torch.python or ''}",
+        *(f"-D{definition}" for definition in definitions),
     ]
-    if not (BUILD / "CMakeCache.txt").exists():
+    if not (folder / "CMakeCache.txt").exists():
         arguments += environment.generator_arguments()
     if ccache := environment.find_program("ccache"):
         env.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", str(ccache))
         env.setdefault("CMAKE_CUDA_COMPILER_LAUNCHER", str(ccache))
-        env.setdefault("CCACHE_BASEDIR", str(ROOT))  # so that all checkouts share the cache
-    say(f"configuring {BUILD.relative_to(ROOT)}")
-    run(cmake, "--preset", "release", *arguments, *(f"-D{d}" for d in definitions), env=env)
-    return Build(torch, cmake, env)
+        env.setdefault("CCACHE_BASEDIR", str(source))  # so that all checkouts share the cache
+    say(f"configuring {folder.relative_to(ROOT)}")
+    run(cmake, "--preset", "release", "-S", source, "-B", folder, *arguments, env=env)
+    return Build(folder, torch, cmake, env)

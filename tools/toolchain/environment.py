@@ -79,7 +79,7 @@ def _libtorch_on_prefix_path() -> Path | None:
     return None
 
 
-def _importable_torch(python: Path) -> Torch | None:
+def importable_torch(python: Path) -> Torch | None:
     script = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     folder = output_of(python, "-c", script)
     return Torch(Path(folder).resolve(), python) if folder else None
@@ -87,7 +87,7 @@ def _importable_torch(python: Path) -> Torch | None:
 
 def find_torch() -> Torch:
     """The user's libtorch if there is one, else the pinned one."""
-    importable = _importable_torch(Path(sys.executable))
+    importable = importable_torch(Path(sys.executable))
     if root := _libtorch_on_prefix_path():
         say(f"using the libtorch on CMAKE_PREFIX_PATH, {root}")
         return importable if importable and importable.root == root else Torch(root, None)
@@ -96,13 +96,19 @@ def find_torch() -> Torch:
         return importable
     say(f"no libtorch on CMAKE_PREFIX_PATH and no importable torch: using torch {PINS['torch']}")
     python = install("torch", "numpy", "cmake", "ninja") / "python"
-    return _importable_torch(python) or fail(f"{python} cannot find torch. Delete its environment.")
+    return importable_torch(python) or fail(f"{python} cannot find torch. Delete its environment.")
 
 
 def find_program(name: str) -> Path | None:
     """The user's program, else the cached one."""
     found = shutil.which(name) or shutil.which(name, path=_cached_programs())
     return Path(found) if found else None
+
+
+def require_program(*names: str) -> Path:
+    """The first of them that there is."""
+    found = next(filter(None, map(find_program, names)), None)
+    return found or fail(f"this needs {' or '.join(names)} on PATH")
 
 
 def find_cmake() -> Path:

@@ -1,6 +1,7 @@
 """Talking to the user, and running programs."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -20,8 +21,18 @@ def fail(message: str) -> NoReturn:
 
 def run(*command: str | Path, env: Mapping[str, str] | None = None, hint: str = "") -> None:
     """Runs a command in the repository root, and exits if it fails."""
-    if subprocess.run(command, cwd=ROOT, env=env, check=False).returncode != 0:
+    try:
+        status = subprocess.run(command, cwd=ROOT, env=env, check=False).returncode
+    except OSError as error:
+        fail(f"cannot run {command[0]}: {error.strerror}")
+    if status != 0:
         fail(f"`{shlex.join(map(str, command))}` failed. {hint}".strip())
+
+
+def copy_sources(target: Path) -> None:
+    """The checkout without its history and builds. The copies are new to a build tool."""
+    ignored = shutil.ignore_patterns(".git", ".venv", "build", ".*_cache", "__pycache__")
+    shutil.copytree(ROOT, target, ignore=ignored, copy_function=shutil.copy, dirs_exist_ok=True)
 
 
 def output_of(*command: str | Path) -> str:

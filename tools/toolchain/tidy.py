@@ -34,11 +34,20 @@ def _clang_flags(entry: dict[str, str]) -> list[str]:
     return flags
 
 
+def _members(source: Path) -> list[Path]:
+    """The files of a batch are checked one by one, which also shows that each stands alone."""
+    if source.parent != build.BUILD / "batches":
+        return [source]
+    return [ROOT / name for name in re.findall(r'"(.+)"', source.read_text())]
+
+
 def _flags_by_source() -> dict[Path, list[str]]:
     entries = json.loads((build.BUILD / "compile_commands.json").read_text())
     # A CPU kernel has an entry per instruction set. AVX2's wins, as it has the vector code.
     entries.sort(key=lambda entry: "CPU_CAPABILITY_AVX2" in entry["command"])
-    return {Path(entry["file"]): _clang_flags(entry) for entry in entries}
+    return {
+        source: _clang_flags(entry) for entry in entries for source in _members(Path(entry["file"]))
+    }
 
 
 def _with_our_headers(source: Path, found: set[Path]) -> set[Path]:

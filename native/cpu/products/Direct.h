@@ -6,6 +6,7 @@
 
 #include "native/IntMath.h"
 #include "native/MatrixProducts.h"
+#include "native/PlanLog.h"
 #include "native/cpu/products/Strided.h"
 
 // The skeleton of the kernels that visit every term. The lanes of a vector run along the columns of
@@ -122,6 +123,9 @@ class Tiling {
     columns_ = ceil_div(shape_.n, column_step_);
   }
 
+  const char* name() const {
+    return axis_ == Axis::Columns ? "Columns" : axis_ == Axis::Rows ? "Rows" : "Batch";
+  }
   int64_t items_per_tile() const { return axis_ == Axis::Batch ? lanes_ : 1; }
   int64_t tiles_per_item() const { return ceil_div(shape_.m, row_step_) * columns_; }
   int64_t grain() const {
@@ -172,6 +176,7 @@ template <typename T>
 void for_each_tile(const MatrixProducts& products, ProductOperand result, TileKernel kernel) {
   const auto& [in_line, strides] = products.dims[0];
   const Tiling tiling(products.shape, result, in_line, kLanes<T>);
+  log_plan("direct", tiling.name(), products.count(), " of ", products.shape);
   const int64_t tiles = tiling.tiles_per_item();
   const int64_t groups_in_line = ceil_div(in_line, tiling.items_per_tile());
   const int64_t groups = products.count() / in_line * groups_in_line;

@@ -15,7 +15,10 @@ void run_certified(const MatrixProducts& products, ProductOperand result, bool i
   // with the forward pass, so the choice depends on the shape alone.
   constexpr double kLeastIntensity = 3.5;
   const ProductShape& shape = products.shape;
-  if (is_direct_only || shape.intensity() <= kLeastIntensity) {
+  const bool is_direct = is_direct_only || shape.intensity() <= kLeastIntensity;
+  log_plan(result == kOut ? "log_matmul" : "log_matmul_backward",
+           is_direct ? "Direct" : "Certified", products.count(), " of ", shape);
+  if (is_direct) {
     for_each_tile<T>(products, result, [&](const Tile& tile) { directly(tile, false); });
     return;
   }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "native/PlanLog.h"
 #include "native/cpu/rows/Panel.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -113,8 +114,9 @@ class TileRunner {
 
 // Runs a row operator (see RowOp.h) on `rows`.
 template <typename Op>
-void run_rows(const Rows& rows, const Op& op) {
+void run_rows(const char* name, const Rows& rows, const Op& op) {
   const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>);
+  log_plan(name, plan, rows.count(), " x ", rows.length);
   if (plan.direction == Direction::Along) {
     TileRunner<Op, Direction::Along>(op, rows, plan).run();
   } else {

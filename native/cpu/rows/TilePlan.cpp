@@ -52,4 +52,10 @@ TilePlan plan_tiles(const Rows& rows, int64_t lanes) {
           .parts = rows.length <= kMaxWholeRow ? 1 : ceil_div(rows.length, kAlongPart)};
 }
 
+std::ostream& operator<<(std::ostream& out, const TilePlan& plan) {
+  return out << (plan.direction == Direction::Along ? "Along" : "Across")
+             << (plan.parts > 1 ? " split" : " whole") << " parts=" << plan.parts
+             << " rows_per_tile=" << plan.rows_per_tile;
+}
+
 }  // namespace aten_ops::native::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ostream>
 
 #include "native/Rows.h"
 
@@ -22,5 +23,7 @@ struct TilePlan {
 
 // `lanes` is the number of values in a vector.
 TilePlan plan_tiles(const Rows& rows, int64_t lanes);
+
+std::ostream& operator<<(std::ostream& out, const TilePlan& plan);
 
 }  // namespace aten_ops::native::cpu

@@ -75,7 +75,7 @@ std::ostream& operator<<(std::ostream& out, Access access) {
 }
 
 std::ostream& operator<<(std::ostream& out, const CombinationPlan& plan) {
-  return out << plan.access << " outputs_per_warp=" << plan.outputs_per_warp
+  return out << plan.access << (plan.outputs_per_warp == kFewOutputs ? " few" : "")
              << " groups=" << plan.groups << " blocks=" << plan.blocks;
 }
 

@@ -2,9 +2,9 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Kernels.h"
 #include "native/cuda/Launch.cuh"
-#include "native/cuda/PlanLog.h"
 #include "native/cuda/combination/Run.cuh"
 #include "native/cuda/device/Overlap.cuh"
 
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(kCombinationThreads)
 }
 
 template <typename scalar_t>
-auto kernel_for(const InnerProductsPlan& plan) {
+auto inner_kernel_for(const InnerProductsPlan& plan) {
   if (plan.access == Access::Strided) {
     return inner_products_kernel<scalar_t, Access::Strided, false>;
   }
@@ -154,8 +154,8 @@ void inner_products(const at::TensorBase& a, const at::TensorBase& b, AddParts a
     const bool is_packed = is_made_of_packs(a, kWidth) && is_made_of_packs(b, kWidth);
     const InnerProductsPlan plan =
         plan_inner_products(shape, sizeof(scalar_t), is_packed, device_limits(a.device()));
-    log_plan("inner_products", a.sizes(), " and ", b.sizes(), " -> ", plan);
-    launch(kernel_for<scalar_t>(plan), a.device(), {plan.blocks, kCombinationThreads},
+    log_plan("inner_products", plan, a.sizes(), " and ", b.sizes());
+    launch(inner_kernel_for<scalar_t>(plan), a.device(), {plan.blocks, kCombinationThreads},
            InnerProducts<scalar_t>{matrix_of<scalar_t>(a), matrix_of<scalar_t>(b), shape, plan,
                                    static_cast<SumOf<scalar_t>*>(add_parts(plan.parts))});
   });

@@ -2,8 +2,8 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Kernels.h"
-#include "native/cuda/PlanLog.h"
 #include "native/cuda/combination/Slices.cuh"
 
 namespace aten_ops::native::cuda {
@@ -105,7 +105,7 @@ auto kernel_for(const CombinationPlan& plan) {
 void linear_combination(const Rows& rows, const at::TensorBase& coefficients) {
   const c10::cuda::CUDAGuard guard(rows.device);
   const CombinationPlan plan = plan_combination(rows, coefficients.size(0));
-  log_plan("linear_combination", coefficients.sizes(), " over ", rows.count(), " -> ", plan);
+  log_plan("linear_combination", plan, coefficients.sizes(), " over ", rows.count());
   check_grid({plan.blocks * kCombinationWarps, kWarpSize});  // warps are counted in 31 bits
   dispatch_arithmetic(rows.dtypes[0], [&]<typename scalar_t>() {
     const Combination<scalar_t> problem{.coefficients = matrix_of<scalar_t>(coefficients),

@@ -41,8 +41,8 @@ constexpr ExpPlan plan_exponentials(int side, int scalar_bytes, bool is_dual) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, const ExpPlan& plan) {
-  return out << "tiles=" << plan.tiles << 'x' << plan.tiles << " teams=" << plan.teams
-             << " shared_bytes=" << plan.shared_bytes;
+  return out << (plan.tiles == 1 ? "Thread" : "Team") << " tiles=" << plan.tiles << 'x'
+             << plan.tiles << " teams=" << plan.teams << " shared_bytes=" << plan.shared_bytes;
 }
 
 }  // namespace aten_ops::native::cuda

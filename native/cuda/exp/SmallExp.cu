@@ -1,7 +1,7 @@
 #include <c10/cuda/CUDAGuard.h>
 
+#include "native/PlanLog.h"
 #include "native/cuda/Launch.cuh"
-#include "native/cuda/PlanLog.h"
 #include "native/cuda/exp/Kernels.h"
 #include "native/cuda/exp/MatrixTeam.cuh"
 #include "native/exp/Exponentials.h"
@@ -193,7 +193,7 @@ void small_exp(const Exponentials& work) {
     using N = Number<T, IsComplex, IsDual>;
     const auto side = static_cast<int>(work.side);
     const ExpPlan plan = plan_exponentials(side, sizeof(T) * N::kReals, IsDual);
-    log_plan("matrix_exp", work.count(), " of ", side, " x ", side, " -> ", plan);
+    log_plan("matrix_exp", plan, work.count(), " of ", side, " x ", side);
     launch(plan.tiles == 1 ? small_exp_kernel<N, true> : small_exp_kernel<N, false>, work.device,
            {ceil_div(work.count(), plan.teams), plan.threads(), plan.shared_bytes},
            ExpGrid<T>{.plan = plan,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/cuda/PlanLog.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Workspace.h"
 #include "native/cuda/device/Overlap.cuh"
 #include "native/cuda/products/DeviceProducts.cuh"
@@ -259,7 +259,7 @@ void launch_gemm(const MatrixProducts& products, const ProductShape& shape, cons
                  const Blocks<T>& right, const Finisher& finish, const DeviceLimits& limits) {
   const int64_t count = products.count();
   const GemmPlan plan = plan_gemm(count, shape, sizeof(T), limits);
-  log_plan("gemm", plan);
+  log_plan("gemm", plan, count, " of ", shape);
   const ProductShape blocks{ceil_div(shape.m, kBlock), ceil_div(shape.k, kBlock),
                             ceil_div(shape.n, kBlock)};
   const GemmTile tile = plan.is_large ? kLargeGemmTile : kSmallGemmTile;

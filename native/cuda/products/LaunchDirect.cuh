@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dispatch/Types.h"
-#include "native/cuda/PlanLog.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Workspace.h"
 #include "native/cuda/products/ThinKernel.cuh"
 #include "native/cuda/products/TiledKernel.cuh"
@@ -20,7 +20,7 @@ void launch_direct(const MatrixProducts& products, const DeviceLimits& limits,
       plan_direct({count, shape, sizeof(typename Reduction::T), first.left_strides(),
                    first.right_strides(), first.out_strides()},
                   limits);
-  log_plan("direct", plan);
+  log_plan("direct", plan, count, " of ", shape);
   const int parts = plan.split.parts;
   const Workspace<State> partials(parts > 1 ? parts * count * shape.m * shape.n : 0);
   const DirectWork<State> work{DeviceProducts(products), marks,         shape, Radix(parts),

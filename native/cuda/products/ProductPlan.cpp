@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "native/IntMath.h"
+#include "native/PlanLog.h"
 #include "native/cuda/Geometry.h"
-#include "native/cuda/PlanLog.h"
 
 namespace aten_ops::native::cuda {
 namespace {
@@ -105,7 +105,7 @@ ProductPlan choose_product_plan(const char* kernel, const MatrixProducts& produc
   const ProductPlanner* forced = ForcedProductPlanner::current();
   const ProductPlan plan =
       forced == nullptr ? plan_products(problem, limits) : (*forced)(problem, limits);
-  log_plan(kernel, problem, " -> ", plan.strategy);
+  log_plan(kernel, plan.strategy, problem);
   return plan;
 }
 
@@ -237,20 +237,24 @@ std::ostream& operator<<(std::ostream& out, ProductStrategy strategy) {
 }
 
 std::ostream& operator<<(std::ostream& out, const ProductProblem& problem) {
-  return out << problem.count << " of " << problem.shape.m << " x " << problem.shape.k << " x "
-             << problem.shape.n << ", " << problem.value_bytes << "-byte";
+  return out << problem.count << " of " << problem.shape << ", " << problem.value_bytes << "-byte";
+}
+
+std::ostream& operator<<(std::ostream& out, const Split& split) {
+  return out << (split.parts > 1 ? "split" : "whole") << " parts=" << split.parts;
 }
 
 std::ostream& operator<<(std::ostream& out, const DirectPlan& plan) {
   if (plan.is_tiled) {
-    return out << "Tiled parts=" << plan.split.parts;
+    return out << "Tiled " << plan.split;
   }
-  return out << "Thin parts=" << plan.split.parts << " patch=" << plan.rows << 'x' << plan.columns
-             << " lanes=" << plan.lanes << (plan.is_lengthwise ? " lengthwise" : " crosswise");
+  return out << "Thin " << plan.rows << 'x' << plan.columns
+             << (plan.is_lengthwise ? " lengthwise " : " crosswise ") << plan.split
+             << " lanes=" << plan.lanes;
 }
 
 std::ostream& operator<<(std::ostream& out, const GemmPlan& plan) {
-  return out << (plan.is_large ? "large" : "small") << " tiles, parts=" << plan.split.parts;
+  return out << (plan.is_large ? "Large " : "Small ") << plan.split;
 }
 
 }  // namespace aten_ops::native::cuda

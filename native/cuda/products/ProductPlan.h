@@ -4,9 +4,9 @@
 #include <functional>
 #include <ostream>
 
+#include "native/Forced.h"
 #include "native/MatrixProducts.h"
 #include "native/cuda/DeviceLimits.h"
-#include "native/cuda/Forced.h"
 
 namespace aten_ops::native::cuda {
 
@@ -158,6 +158,7 @@ GemmPlan plan_gemm(int64_t count, const ProductShape& shape, int value_bytes,
 
 std::ostream& operator<<(std::ostream& out, ProductStrategy strategy);
 std::ostream& operator<<(std::ostream& out, const ProductProblem& problem);
+std::ostream& operator<<(std::ostream& out, const Split& split);
 std::ostream& operator<<(std::ostream& out, const DirectPlan& plan);
 std::ostream& operator<<(std::ostream& out, const GemmPlan& plan);
 

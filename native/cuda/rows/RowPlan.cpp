@@ -4,7 +4,7 @@
 #include <array>
 
 #include "native/IntMath.h"
-#include "native/cuda/PlanLog.h"
+#include "native/PlanLog.h"
 
 namespace aten_ops::native::cuda {
 namespace {
@@ -220,7 +220,7 @@ RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits) {
 RowPlan choose_row_plan(const char* kernel, const RowProblem& problem, const DeviceLimits& limits) {
   const RowPlanner* forced = ForcedRowPlanner::current();
   const RowPlan plan = forced == nullptr ? plan_rows(problem, limits) : (*forced)(problem, limits);
-  log_plan(kernel, problem, " -> ", plan);
+  log_plan(kernel, plan, problem);
   return plan;
 }
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <ostream>
 
+#include "native/Forced.h"
 #include "native/cuda/DeviceLimits.h"
-#include "native/cuda/Forced.h"
 #include "native/cuda/Geometry.h"
 
 namespace aten_ops::native::cuda {

@@ -1,19 +1,20 @@
+#include <ATen/OpMathType.h>
 #include <ATen/cuda/CUDAGraph.h>
 #include <c10/cuda/CUDAGuard.h>
 
-#include <future>
-
 #include "aten_ops/chain.h"
 #include "aten_ops/matrix_exp.h"
+#include "native/LogMatmul.h"
 #include "test/support/AllOperators.h"
 #include "test/support/OpTest.h"
+#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {
 
-using Streams = OpTest;
+using Graphs = OpTest;
 
-TEST_P(Streams, CallsThatWaitForTheGpuRefuseToBeCaptured) {
+TEST_P(Graphs, CallsThatWaitForTheGpuRefuseToBeCaptured) {
   const at::Tensor x = random({65, 65}, 0.1);
   const at::Tensor length = indices({7})[0].cpu();
   c10::cuda::device_synchronize();
@@ -30,7 +31,7 @@ TEST_P(Streams, CallsThatWaitForTheGpuRefuseToBeCaptured) {
   EXPECT_TRUE(doubled.equal(x * 2));
 }
 
-TEST_P(Streams, GraphReplaysOnNewData) {
+TEST_P(Graphs, EachOperatorReplaysOnNewData) {
   const at::Tensor x = random({8, 100000});
   c10::cuda::device_synchronize();
   const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
@@ -39,7 +40,7 @@ TEST_P(Streams, GraphReplaysOnNewData) {
   const std::vector<at::Tensor> replayed = run_all(x);
   graph.capture_end();
 
-  // The wider spreads need log_matmul's direct method, which the captured data did not.
+  // The wider spreads leave the certified products, in log_matmul and in the chains.
   for (const double spread : {1, 40, 300, 1}) {
     x.copy_(random(x.sizes(), spread));
     graph.replay();
@@ -47,27 +48,30 @@ TEST_P(Streams, GraphReplaysOnNewData) {
   }
 }
 
-TEST_P(Streams, ThreadsOnTheirOwnStreamsGetTheSerialBits) {
-  const at::Tensor x = random({8, 100000});
-  const std::vector<at::Tensor> serial = run_all(x);
-  c10::cuda::device_synchronize();
-  std::array<std::future<bool>, 4> threads;
-  for (std::future<bool>& thread : threads) {
-    thread = std::async(std::launch::async, [&] {
-      const c10::cuda::CUDAStreamGuard on_own_stream(c10::cuda::getStreamFromPool());
-      bool same = true;
-      for (int turn = 0; turn < 10; ++turn) {
-        same &= same_bits(run_all(x), serial);
-      }
-      return same;
-    });
-  }
-  for (std::future<bool>& thread : threads) {
-    EXPECT_TRUE(thread.get());
+TEST_P(Graphs, ReplayTakesTheExactPathThatTheCaptureDidNotNeed) {
+  // For the Small and the Tensor strategy.
+  for (const int64_t side : {40, 260}) {
+    const at::Tensor a = random({side, side}).to(at::toOpMathType(dtype()));
+    const at::Tensor b = a.t().clone();
+    const auto direct_share = [](const at::Tensor& record) {
+      return record.lt(0).to(at::kDouble).mean().item<double>();
+    };
+    EXPECT_EQ(direct_share(std::get<1>(native::log_matmul_forward(a, b))), 0);
+    const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
+    at::cuda::CUDAGraph graph;
+    graph.capture_begin();
+    const auto [out, record] = native::log_matmul_forward(a, b);
+    graph.capture_end();
+
+    a.copy_(random(a.sizes(), 1000));
+    b.copy_(random(b.sizes(), 1000));
+    graph.replay();
+    EXPECT_GT(direct_share(record), 0.5);
+    EXPECT_TRUE(matches(out, reference::log_matmul(a, b)));
   }
 }
 
-INSTANTIATE_OP_TESTS(Streams, {at::kCUDA});
+INSTANTIATE_OP_TESTS(Graphs, {at::kCUDA});
 
 }  // namespace
 }  // namespace aten_ops::test

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <utility>
 
-namespace aten_ops::native::cuda {
+namespace aten_ops::native {
 
-// While it lives, launchers in all threads ask `planner` instead of their own. For tests.
+// While it lives, operators in all threads ask `planner` instead of their own. For tests.
 template <typename Planner>
 class Forced {
  public:
@@ -28,4 +28,4 @@ class Forced {
   const Planner* previous_;
 };
 
-}  // namespace aten_ops::native::cuda
+}  // namespace aten_ops::native

@@ -1,0 +1,112 @@
+#include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/util/env.h>
+#include <sched.h>
+
+#include <atomic>
+#include <iostream>
+#include <thread>
+
+#include "test/property/Plans.h"
+
+namespace aten_ops::test::property {
+namespace {
+
+struct Operator {
+  const char* name;
+  void (*check)(Case&);
+};
+
+// Cases take these in turn.
+constexpr auto kOperators = std::to_array<Operator>({
+    {"softmax", [](Case& c) { check_softmax(c, false); }},
+    {"log_softmax", [](Case& c) { check_softmax(c, true); }},
+    {"logsumexp", check_logsumexp},
+    {"multi_margin_loss", check_multi_margin_loss},
+    {"linear_combination", check_linear_combination},
+    {"log_matmul", check_log_matmul},
+    {"max_matmul", check_max_matmul},
+    {"matrix_exp", check_matrix_exp},
+    {"chain_log_partition", check_chain_log_partition},
+    {"chain_marginals", check_chain_marginals},
+    {"chain_viterbi", check_chain_viterbi},
+});
+
+std::optional<int64_t> setting(const char* name) {
+  const std::optional<std::string> text = c10::utils::get_env(name);
+  return text ? std::optional(std::stoll(*text)) : std::nullopt;
+}
+
+// Whether the case passes. If not, one line tells how to repeat it, and what it was.
+bool passes(int64_t number, at::DeviceType device) {
+  const Operator& op = kOperators[number % kOperators.size()];
+  Case c(number, device);
+  Plans::draw(c);
+  try {
+    op.check(c);
+    return true;
+  } catch (const std::exception& error) {
+    const std::string_view message = error.what();
+    ADD_FAILURE() << "tools/test property --device " << device << " --case " << number << "  # "
+                  << op.name << "; " << c.notes() << message.substr(0, message.find('\n'));
+    return false;
+  }
+}
+
+// Runs `work` on a thread for each core. The references take most of the time, and are serial.
+void on_workers(at::DeviceType device, const std::function<void()>& work) {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof(cores), &cores);
+  const int usual = at::get_num_threads();
+  at::set_num_threads(device == at::kCPU ? 2 : 1);
+  {
+    std::vector<std::jthread> workers(setting("ATEN_OPS_WORKERS").value_or(CPU_COUNT(&cores)));
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&] {
+        at::init_num_threads();
+        c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+        const c10::OptionalStreamGuard guard(own_stream(device));
+        work();
+      });
+    }
+  }
+  at::set_num_threads(usual);
+}
+
+using Property = OpTest;
+
+// ATEN_OPS_CASES is the least number of cases, and ATEN_OPS_CASE picks a single one.
+TEST_P(Property, OperatorsMatchTheirReferencesUnderEveryPlan) {
+  constexpr int64_t kShortRun = 2000;
+  constexpr int64_t kLongestSearch = 30000;
+  constexpr int kMostFailures = 25;
+  const at::DeviceType device = GetParam().device;
+  const Plans plans(device);
+  const std::optional<int64_t> single = setting("ATEN_OPS_CASE");
+  const int64_t cases = setting("ATEN_OPS_CASES").value_or(kShortRun);
+  const auto is_wanted = [&](int64_t index) {
+    return single ? index == 0
+                  : index < cases || (index < kLongestSearch && !plans.missing().empty());
+  };
+
+  std::atomic<int64_t> next = 0;
+  std::atomic<int64_t> done = 0;
+  std::atomic<int> failures = 0;
+  on_workers(device, [&] {
+    for (int64_t index = next++; failures < kMostFailures && is_wanted(index); index = next++) {
+      failures += passes(single.value_or(index), device) ? 0 : 1;
+      ++done;
+    }
+  });
+  std::cout << plans.report() << " in " << done << " cases on " << device << ", of which "
+            << failures << " failed\n";
+  EXPECT_EQ(plans.unlisted(), std::vector<std::string>{});
+  EXPECT_TRUE(single || plans.missing().empty()) << "missing: " << c10::Join(", ", plans.missing());
+}
+
+// The cases draw their own dtypes.
+INSTANTIATE_OP_TESTS(Property, {at::kCPU, at::kCUDA}, {at::kFloat});
+
+}  // namespace
+}  // namespace aten_ops::test::property

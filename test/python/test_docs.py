@@ -1,0 +1,62 @@
+"""The docs' Python snippets, schemas and links. The install suite runs the other snippets."""
+
+import re
+import unittest
+
+import aten_ops
+import torch
+
+from toolchain import snippets
+from toolchain.shell import ROOT
+
+
+def names_that_snippets_assume():
+    return {
+        "aten_ops": aten_ops,
+        "logits": torch.randn(2, 3),
+        "state": torch.randn(2, 3),
+        "transitions": torch.randn(3, 3),
+        "class_weights": torch.rand(3),
+        "model": torch.nn.Linear(4, 3),
+        "criterion": torch.nn.CrossEntropyLoss(),
+        "images": torch.randn(2, 4),
+        "labels": torch.tensor([0, 2]),
+        "num_tags": 3,
+        "allowed": torch.ones(3, 3, dtype=torch.bool).triu(),
+        "emissions": torch.randn(2, 3, 3),
+        "tags": torch.tensor([[0, 1, 2], [1, 1, 0]]),
+        "lengths": torch.tensor([3, 2]),
+    }
+
+
+class Docs(unittest.TestCase):
+    def test_each_snippet_is_in_a_language_that_a_test_takes(self):
+        languages = {snippet.language for snippet in snippets.every()}
+        self.assertEqual(languages, {"", "cmake", "cpp", "python", "sh"})
+
+    def test_python_snippets_run(self):
+        for snippet in snippets.written_in("python"):
+            with self.subTest(snippet.page):
+                before = aten_ops.override_counts()
+                exec(snippet.code, names_that_snippets_assume())
+                is_overridden = aten_ops.override_counts() != before
+                self.assertEqual(is_overridden, "overrides()" in snippet.code)
+
+    def test_schemas_are_the_registered_ones(self):
+        lines = "".join(snippet.code for snippet in snippets.written_in("")).splitlines()
+        documented = {str(torch._C.parse_schema(f"aten_ops::{line}")) for line in lines}
+        registered = {
+            str(schema)
+            for schema in torch._C._jit_get_all_schemas()
+            if re.match("aten_ops::[^_]", schema.name)
+        }
+        self.assertEqual(documented, registered)
+
+    def test_files_that_are_named_exist(self):
+        folders = "aten_ops|dispatch|native|registration|test|tools"
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+            text = page.read_text(encoding="utf-8")
+            paths = [page.parent / link for link in re.findall(r"\]\(([\w./]+)[#)]", text)]
+            paths += [ROOT / path for path in re.findall(rf"`((?:{folders})/[\w./]*)", text)]
+            missing = [path for path in paths if not (path.exists() or "Name" in path.name)]
+            self.assertEqual(missing, [], page.name)

@@ -1,0 +1,100 @@
+"""Requests that are too large fail quickly and clearly, and harm nothing."""
+
+import time
+import unittest
+
+import aten_ops
+import torch
+from support import NeedsCuda, differentiated, first
+
+# Each operator on a batch of small problems. The inputs are expanded, and take no memory.
+BATCHED = {
+    "softmax": lambda x, _: (x(4), -1),
+    "log_softmax": lambda x, _: (x(4), -1),
+    "logsumexp": lambda x, _: (x(4), -1),
+    "multi_margin_loss": lambda x, labels: (x(4), labels, 1, 1.0, None, "none"),
+    "linear_combination": lambda x, _: (x(4).T, x(4)[:4]),
+    "log_matmul": lambda x, _: (x(4, 4), x(4, 4)),
+    "max_matmul": lambda x, _: (x(4, 4), x(4, 4)),
+    "matrix_exp": lambda x, _: (x(4, 4),),
+    "chain_log_partition": lambda x, _: (x(4, 4), x(4)[:4]),
+    "chain_marginals": lambda x, _: (x(4, 4), x(4)[:4]),
+    "chain_viterbi": lambda x, _: (x(4, 4), x(4)[:4]),
+}
+
+
+class LimitsOnCpu(unittest.TestCase):
+    device = "cpu"
+
+    def on_batch(self, name, count):
+        def ones(*shape):
+            return torch.ones((), device=self.device).expand(count, *shape)
+
+        labels = torch.tensor(0, device=self.device).expand(count)
+        return first(getattr(aten_ops, name)(*BATCHED[name](ones, labels)))
+
+    def test_a_result_larger_than_any_memory_throws_at_once_and_the_next_call_works(self):
+        for name in BATCHED:
+            with self.subTest(name):
+                expected = self.on_batch(name, 5)
+                start = time.monotonic()
+                self.assertRaisesRegex(RuntimeError, "memory", self.on_batch, name, 2**50)
+                self.assertLess(time.monotonic() - start, 5)
+                self.assertTrue(self.on_batch(name, 5).equal(expected))
+
+    def test_so_does_a_small_result_that_needs_such_a_workspace(self):
+        one = torch.ones((), device=self.device)
+        for call in (
+            lambda n: aten_ops.logsumexp(one.expand(n), 0),
+            lambda n: aten_ops.multi_margin_loss(one.expand(n), one.long()),
+            lambda n: aten_ops.chain_log_partition(one.expand(n, 2), one.expand(2, 2)),
+        ):
+            with self.subTest(line=call.__code__.co_firstlineno):
+                start = time.monotonic()
+                self.assertRaisesRegex(RuntimeError, "memory|thread blocks", call, 2**58)
+                self.assertLess(time.monotonic() - start, 5)
+                self.assertTrue(call(8).isfinite())
+
+
+class LimitsOnCuda(NeedsCuda, LimitsOnCpu):
+    def test_more_than_25_dimensions_that_cannot_be_merged_are_refused(self):
+        def scrambled(rank):
+            return torch.randn([2] * rank, device="cuda").permute(*reversed(range(rank)))
+
+        x = scrambled(25)
+        torch.testing.assert_close(aten_ops.softmax(x, 0), x.softmax(0))
+        self.assertRaisesRegex(RuntimeError, "at most 25", aten_ops.softmax, scrambled(27), 0)
+
+    def test_2_to_the_31_thread_blocks_are_refused(self):
+        x = torch.ones((), device="cuda").expand(2**46)
+        self.assertRaisesRegex(RuntimeError, r"fewer than 2\^31", aten_ops.logsumexp, x, 0)
+
+    def test_memory_may_run_out_at_any_point(self):
+        """With ever more memory, a call throws until it gives the usual bits."""
+        self.addCleanup(torch.cuda.set_per_process_memory_fraction, 1.0)
+        total = torch.cuda.get_device_properties().total_memory
+        for name, shapes in [
+            ("logsumexp", [(64, 2**18)]),
+            ("linear_combination", [(64, 2**18), (64, 64)]),
+            ("log_matmul", [(2048, 2048)] * 2),
+            ("max_matmul", [(2048, 2048)] * 2),
+            ("matrix_exp", [(64, 256, 256)]),
+            ("chain_log_partition", [(64, 256, 300), (300, 300)]),
+            ("chain_viterbi", [(256, 512, 32), (32, 32)]),
+        ]:
+            with self.subTest(name):
+                torch.cuda.set_per_process_memory_fraction(1.0)
+                inputs = [torch.randn(shape, device="cuda") / 16 for shape in shapes]
+                call = differentiated(name, *inputs, *[1] * (name == "logsumexp"))
+                expected = [x.cpu() for x in call()]
+                torch.cuda.empty_cache()
+                held = torch.cuda.memory_reserved()
+                for megabytes in range(0, 4000, 8):
+                    torch.cuda.set_per_process_memory_fraction((held + megabytes * 2**20) / total)
+                    try:
+                        actual = [x.cpu() for x in call()]
+                        break
+                    except torch.OutOfMemoryError:
+                        actual = []
+                self.assertGreater(megabytes, 0)
+                torch.testing.assert_close(actual, expected, rtol=0, atol=0)

@@ -1,0 +1,69 @@
+"""Other versions of torch, other GPUs and other processors."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from checks.suites import WITH_TESTS, ctest, program, selecting
+from toolchain import build, environment, other_torches
+from toolchain.shell import fail, run
+
+GPUS = "8.0 8.9 9.0 10.0 12.0"
+_STRICT = "ATEN_OPS_WERROR=ON"
+# These two build the library again, and test the packaging.
+_WITHOUT_REBUILDS = ["-E", "install$|subdirectory"]
+
+
+def versions(arguments: Namespace) -> None:
+    """the tests with the oldest and the newest torch, or with the versions that follow"""
+    for version in arguments.rest or [other_torches.OLDEST, other_torches.newest_version()]:
+        torch = other_torches.from_pip(version)
+        definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
+        ctest(build.configure(definitions, f"torch-{version}", torch=torch), *_WITHOUT_REBUILDS)
+
+
+def cpu_only(arguments: Namespace) -> None:
+    """the tests with a libtorch that has no CUDA, and without nvcc"""
+    torch = other_torches.cpu_only()
+    folders = os.environ["PATH"].split(os.pathsep)
+    variables = {
+        "PATH": os.pathsep.join(f for f in folders if not (Path(f) / "nvcc").exists()),
+        # This libtorch may need a later C++ runtime than the compiler's, and brings it.
+        "LDFLAGS": f"-L{torch.root / 'lib'}",
+    }
+    definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
+    configured = build.configure(definitions, "cpu-only", torch=torch, variables=variables)
+    if "nvcc" in (configured.folder / "CMakeCache.txt").read_text():
+        fail("the build has looked for nvcc")
+    ctest(configured, *_WITHOUT_REBUILDS, *arguments.rest)
+
+
+def gpus(arguments: Namespace) -> None:
+    """compiles for sm_80, sm_89, sm_90, sm_100 and sm_120"""
+    definitions = ["ATEN_OPS_CUDA=ON", f"TORCH_CUDA_ARCH_LIST={GPUS}", _STRICT]
+    build.configure([*definitions, *arguments.definitions], "gpus").make("aten_ops")
+
+
+def _examples() -> list[str]:
+    return [f"example_{name}" for name in build.examples()]
+
+
+def aarch64(arguments: Namespace) -> None:
+    """cross-compiles for aarch64, and runs the examples in QEMU"""
+    compiler = environment.require_program("aarch64-linux-gnu-g++")
+    emulator = environment.require_program("qemu-aarch64")
+    target = ["CMAKE_SYSTEM_NAME=Linux", "CMAKE_SYSTEM_PROCESSOR=aarch64"]
+    definitions = [*target, f"CMAKE_CXX_COMPILER={compiler}", _STRICT, *arguments.definitions]
+    configured = build.configure(definitions, "aarch64", torch=other_torches.for_aarch64())
+    configured.make(*_examples())
+    for example in _examples():
+        run(emulator, "-L", "/usr/aarch64-linux-gnu", configured.folder / "bin" / example)
+
+
+def no_avx(arguments: Namespace) -> None:
+    """every CPU plan, and the shared library's tour, on an emulated processor without AVX"""
+    emulator = [environment.require_program("qemu-x86_64"), "-cpu", "Nehalem"]
+    tests = program(arguments, "example_tour")
+    env = os.environ | {"ATEN_OPS_CASES": str(arguments.cases or 1)}
+    run(*emulator, tests, *selecting("Property.*/cpu_*"), env=env)
+    run(*emulator, tests.with_name("example_tour"))

@@ -1,0 +1,53 @@
+"""Builds the tests and runs them, through ctest or as the GoogleTest program."""
+
+import os
+import subprocess
+from argparse import Namespace
+from pathlib import Path
+
+from toolchain import build, environment
+from toolchain.shell import ROOT, run
+
+WITH_TESTS = "ATEN_OPS_BUILD_TESTS=ON"
+PROGRAM = "aten_ops_test"
+SKIPPED = 77  # its exit status when no test could run
+
+
+def ctest(configured: build.Build, *arguments: str) -> None:
+    configured.make("all")
+    env = dict(configured.env)
+    if python := configured.torch.python:
+        folders = [env.get("PYTHONPATH"), str(environment.test_packages(python))]
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    options = ["--output-on-failure", "--no-tests=error", *arguments]
+    run(configured.cmake.with_name("ctest"), "--test-dir", configured.folder, *options, env=env)
+
+
+def program(arguments: Namespace, *other_targets: str) -> Path:
+    """The GoogleTest program of the release build."""
+    if not arguments.no_build:
+        build.configure([WITH_TESTS, *arguments.definitions]).make(PROGRAM, *other_targets)
+    return build.BUILD / "bin" / PROGRAM
+
+
+def selecting(*patterns: str) -> list[str]:
+    return ["--gtest_brief=1", f"--gtest_filter={':'.join(patterns)}"]
+
+
+def captured(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Runs a command that may fail, with both of its streams in `stdout`."""
+    return subprocess.run(
+        command,
+        cwd=ROOT,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def usual(arguments: Namespace) -> None:
+    """every suite; other arguments go to ctest"""
+    ctest(build.configure([WITH_TESTS, *arguments.definitions]), *arguments.rest)
