@@ -43,6 +43,13 @@ void check_shape(const char* op, Argument argument, c10::SymIntArrayRef shape) {
                   " to have shape ", shape, ", but got ", sizes);
 }
 
+void check_countable(const char* op, Argument argument) {
+  constexpr int64_t kMostElements = int64_t{1} << 48;
+  TORCH_CHECK(argument.tensor->sym_numel().maybe_as_int().value_or(0) <= kMostElements, op,
+              ": expected ", argument.name, " to have at most 2^48 elements, but got shape ",
+              argument.tensor->sym_sizes());
+}
+
 int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self) {
   const int64_t rank = std::max<int64_t>(self.dim(), 1);
   TORCH_CHECK_INDEX(-rank <= dim && dim < rank, op, ": expected dim to be in [", -rank, ", ",

@@ -25,6 +25,10 @@ void check_same_dtype_and_device(const char* op, Argument argument, Argument ref
 
 void check_shape(const char* op, Argument argument, c10::SymIntArrayRef shape);
 
+// Throws if it has more than 2^48 elements, as an expanded tensor can. Up to there, the size of a
+// workspace in proportion to it cannot overflow. A symbolic size passes.
+void check_countable(const char* op, Argument argument);
+
 // The non-negative form of `dim`. A 0-d tensor counts as 1-d.
 int64_t check_dim(const char* op, int64_t dim, const at::Tensor& self);
 

@@ -194,6 +194,8 @@ c10::SymDimVector check_product(const char* op, const at::Tensor& a, const at::T
                                 size_t min_rank) {
   check_floating(op, "a", a.scalar_type());
   check_same_dtype_and_device(op, {"b", &b}, {"a", &a});
+  check_countable(op, {"a", &a});
+  check_countable(op, {"b", &b});
   return check_product_sizes(op, a.sym_sizes(), b.sym_sizes(), min_rank);
 }
 

@@ -128,6 +128,16 @@ TEST_P(Chains, LeftToRightHaveFiniteGradientsAndWholeMarginals) {
   EXPECT_LT((marginals(chain).to(at::kDouble).sum(2) - 1).abs().max().item<double>(), tolerance);
 }
 
+TEST_P(WideChains, KeepTheDigitsOfStartAndEndBesideLargeEmissions) {
+  for (const int64_t steps : {1, 3}) {
+    Chain chain = random_chain(2, steps, 5);
+    chain.emissions = full({2, steps, 5}, 0);
+    const Expected expected = reference::enumerate_chain(chain, full({2}, 1)).marginals;
+    chain.emissions = full({2, steps, 5}, -0x1p20);
+    under_each_plan(chain, [&] { EXPECT_TRUE(matches(marginals(chain), expected)); });
+  }
+}
+
 TEST_P(WideChains, TakeHugeScoresAsScores) {
   const Chain one_way{full({2, 2}, 0), vector({-2e5, -kInf, -kInf, -3e5}).view({2, 2})};
   check(one_way, kEnumerate);

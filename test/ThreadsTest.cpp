@@ -2,7 +2,6 @@
 #include <ATen/ops/softmax.h>
 #include <c10/core/StreamGuard.h>
 
-#include <future>
 #include <thread>
 
 #include "aten_ops/aten_ops.h"
@@ -22,7 +21,7 @@ TEST_P(Threads, EightGetTheSerialBitsWhileAnotherSwitchesTheOverrides) {
   const auto work = [&](int thread) {
     const at::Tensor own = leaf(x.roll(thread, 1));
     std::vector<at::Tensor> results = run_all(own.detach());
-    const at::Tensor y = log_matmul(own, log_softmax(own, 1).t());
+    const at::Tensor y = log_matmul(own, aten_ops::log_softmax(own, 1).t());
     results.push_back(gradient(y, own, y.detach()));
     return results;
   };
@@ -30,9 +29,9 @@ TEST_P(Threads, EightGetTheSerialBitsWhileAnotherSwitchesTheOverrides) {
   for (int thread = 0; thread < std::ssize(serial); ++thread) {
     serial[thread] = work(thread);
   }
-  const at::Tensor ours = softmax(x, 1);
+  const at::Tensor ours = aten_ops::softmax(x, 1);
   const at::Tensor stock = at::softmax(x, 1);
-  ASSERT_TRUE(stock.equal(stock));  // waits for the device
+  ASSERT_TRUE(ours.allclose(stock, 0.01));  // which also waits for the device
 
   const std::jthread switcher([](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
@@ -42,21 +41,16 @@ TEST_P(Threads, EightGetTheSerialBitsWhileAnotherSwitchesTheOverrides) {
       std::this_thread::sleep_for(kPause);
     }
   });
-  std::array<std::future<bool>, serial.size()> threads;
+  std::array<std::jthread, serial.size()> threads;
   for (int thread = 0; thread < std::ssize(threads); ++thread) {
-    threads[thread] = std::async(std::launch::async, [&, thread] {
+    threads[thread] = std::jthread([&, thread] {
       const c10::OptionalStreamGuard guard(own_stream(GetParam().device));
-      bool same = true;
       for (int turn = 0; turn < (is_cuda() ? 10 : 1); ++turn) {
         const at::Tensor either = at::softmax(x, 1);
-        same &= same_bits(work(thread), serial[thread]);
-        same &= either.equal(ours) || either.equal(stock);
+        EXPECT_TRUE(same_bits(work(thread), serial[thread]));
+        EXPECT_TRUE(either.equal(ours) || either.equal(stock));
       }
-      return same;
     });
-  }
-  for (std::future<bool>& thread : threads) {
-    EXPECT_TRUE(thread.get());
   }
 }
 

@@ -40,6 +40,8 @@ Arguments::Arguments(const char* name, const at::Tensor& emissions, const at::Te
   TORCH_SYM_CHECK(emissions.sym_size(-2).sym_gt(0), op,
                   ": expected emissions to have at least 1 step, but got shape ",
                   emissions.sym_sizes());
+  check_countable(op, {"emissions", &emissions});
+  check_countable(op, {"transitions", &transitions});
 
   const bool is_batch = emissions.dim() == 3;
   c10::SymDimVector leading(shape(2));

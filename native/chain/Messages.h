@@ -91,6 +91,17 @@ struct ReadEmissions {
         const T weight = T::of(T::Factor::load(target.data + j, target.plane));
         target.set(j, {weight.mantissa, weight.exponent - shift});
       });
+      // Unlike packed weights, these are precise enough to show the rounding of a large score.
+      if (!target.is_packed && (t == 0 || t == length - 1)) {
+        team.for_each(chains.states, [&](int64_t j) {
+          const double lost = scores.rounding(b, t, length, j);
+          const T weight = target[j];
+          if (std::fabs(lost) < 0.25 && weight.mantissa.value() > 0) {
+            target.set(j,
+                       T{weight.mantissa * detail::exp_series(lost), weight.exponent}.normalised());
+          }
+        });
+      }
       if (team.is_leader()) {
         shifts[row] = shift;
       }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "native/Rounding.h"
 #include "native/chain/Posterior.h"
 
 // The score of a given path, and its gradient.

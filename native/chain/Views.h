@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/Rounding.h"
 #include "native/chain/Weight.h"
 
 // How the stages see the caller's tensors, which are float32 or float64 here.
@@ -114,6 +115,15 @@ struct StateScores {
       score = score + start(b, 0, 0, j);
     }
     return t == length - 1 ? score + end(b, 0, 0, j) : score;
+  }
+
+  // What those additions lose.
+  C10_DEVICE double rounding(int64_t b, int64_t t, int64_t length, int64_t j) const {
+    const double emission = emissions.inputs[0](b, t, 0, j);
+    const double first = t == 0 ? start.inputs[0](b, 0, 0, j) : 0;
+    const double last = t == length - 1 ? end.inputs[0](b, 0, 0, j) : 0;
+    const double sum = emission + first;
+    return rounding_of_sum(emission, first, sum) + rounding_of_sum(sum, last, sum + last);
   }
 };
 

@@ -23,7 +23,10 @@ void shuffle(Case& c, Shape& values) {
 }  // namespace
 
 Case::Case(int64_t number, at::DeviceType device)
-    : device_(device), choices_(number), values_(at::detail::createCPUGenerator(number)) {}
+    : number_(number),
+      device_(device),
+      choices_(number),
+      values_(at::detail::createCPUGenerator(number)) {}
 
 int64_t Case::between(int64_t least, int64_t most) {
   return least + static_cast<int64_t>(choices_() % static_cast<uint64_t>(most - least + 1));
@@ -90,6 +93,7 @@ at::Tensor Case::sprinkle(const at::Tensor& values, double special) {
 
 at::Tensor Case::place(const char* name, const at::Tensor& values, at::ScalarType dtype,
                        int64_t expandable) {
+  dtype_ = dtype_ == at::ScalarType::Undefined ? dtype : dtype_;
   at::Tensor stored = values;
   for (int64_t dim = 0; dim < std::min(values.dim(), expandable); ++dim) {
     stored = one_in(25) ? stored.slice(dim, 0, 1) : stored;

@@ -15,6 +15,9 @@ class Case {
  public:
   Case(int64_t number, at::DeviceType device);
 
+  int64_t number() const { return number_; }
+  // That of the first tensor placed.
+  at::ScalarType dtype() const { return dtype_; }
   bool is_cuda() const { return device_ == at::kCUDA; }
 
   // From `least` to `most`, evenly.
@@ -54,6 +57,8 @@ class Case {
  private:
   static constexpr int64_t kAnyDimension = 64;
 
+  int64_t number_;
+  at::ScalarType dtype_ = at::ScalarType::Undefined;
   at::DeviceType device_;
   std::mt19937_64 choices_;
   at::Generator values_;

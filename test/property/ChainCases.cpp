@@ -22,12 +22,13 @@ Problem draw_problem(Case& c) {
   const Shape batch = c.one_in(8) ? Shape{} : Shape{sizes[0]};
   const at::ScalarType dtype = c.floating_dtype();
 
-  // Only the batch is expanded: equal steps would tie paths, and leave the choice to rounding.
+  // Masks are added, and only the batch is expanded: equal scores would tie paths, and leave the
+  // choice to rounding.
   const auto draw = [&](const char* name, const Shape& leading, Shape shape, double spread) {
     shape.insert(shape.begin(), leading.begin(), leading.end());
     at::Tensor scores = c.normal(shape) * spread;
     while (c.one_in(5)) {
-      scores = c.sprinkle(scores, c.one_of({-kInf, -kInf, -1e3}));
+      scores += c.sprinkle(scores.new_zeros(shape), c.one_of({-kInf, -kInf, -1e3}));
     }
     return leaf(c.place(name, scores, dtype, std::ssize(leading)));
   };

@@ -35,6 +35,10 @@ std::array<at::Tensor, 2> draw_operands(Case& c) {
     // These fill tiles, and one size is long enough for several blocks to share a sum.
     sizes = {1, c.between(52, 64), c.between(52, 64), c.between(52, 64)};
     sizes[c.between(1, 3)] = c.one_in(2) ? c.between(97, 130) : c.between(512, 540);
+  } else if (c.one_in(c.is_cuda() ? 5 : 50)) {
+    // A few very long sums.
+    const auto side = [&] { return c.one_of<int64_t>({1, 2, 5}); };
+    sizes = {1, side(), c.between(16384, 17000), side()};
   } else if (c.one_in(4)) {
     sizes = {c.size(4), c.between(5, 40), c.between(5, 40), c.between(5, 40)};
   }

@@ -12,6 +12,7 @@ using Names = std::vector<std::string>;
 
 // What is absent is left to the library. So is what cannot run a problem.
 struct Wishes {
+  const Case* of = nullptr;
   std::optional<RowStrategy> rows;
   std::optional<ProductStrategy> products;
   std::optional<int> multiprocessors;
@@ -91,7 +92,7 @@ Names plans_of(at::DeviceType device) {
   }
   add(names, {rows, {"Packed", "SubWarp", "Block", "Cluster", "Split", "Columns", "SplitColumns"}});
   add(names, {certified, {"Shallow", "Small", "Direct", "Tensor"}});
-  add(names, {{"max_matmul"}, {"Shallow", "Small", "Direct"}});
+  add(names, {{"max_matmul", "max_matmul_backward"}, {"Shallow", "Small", "Direct"}});
   add(names, {{"direct Tiled", "gemm Small", "scatter"}, splits});
   add(names, {{"direct Thin"}, {"1x1", "1x4", "4x1", "4x4"}, {"lengthwise", "crosswise"}, splits});
   add(names, {{"gemm"}, {"Large whole", "cuBLAS"}});
@@ -130,6 +131,7 @@ Plans::Plans(at::DeviceType device)
 
 void Plans::draw(Case& c) {
   wishes = {};
+  wishes.of = &c;
   if (c.one_in(4)) {
     return;
   }
@@ -145,6 +147,11 @@ void Plans::count(const std::string& line) {
   const std::string name = name_in(line);
   const std::lock_guard lock(mutex_);
   ++counts_[name];
+  std::set<int64_t>& cases = first_cases_[{name, wishes.of->dtype()}];
+  cases.insert(wishes.of->number());
+  if (cases.size() > 2) {
+    cases.erase(*cases.rbegin());
+  }
 }
 
 Names Plans::missing() const {
@@ -163,6 +170,15 @@ Names Plans::unlisted() const {
     }
   }
   return names;
+}
+
+std::set<int64_t> Plans::cover() const {
+  const std::lock_guard lock(mutex_);
+  std::set<int64_t> all;
+  for (const auto& [plan, cases] : first_cases_) {
+    all.insert(cases.begin(), cases.end());
+  }
+  return all;
 }
 
 std::string Plans::report() const {

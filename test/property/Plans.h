@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "native/Forced.h"
 #include "native/PlanLog.h"
@@ -25,6 +26,8 @@ class Plans {
   // Those that ran, but that the list of the device's plans lacks.
   std::vector<std::string> unlisted() const;
   std::string report() const;
+  // Few cases that run each plan in each dtype, twice where that was seen.
+  std::set<int64_t> cover() const;
 
  private:
   void count(const std::string& line);
@@ -32,6 +35,7 @@ class Plans {
   std::vector<std::string> listed_;
   mutable std::mutex mutex_;
   std::map<std::string, int64_t> counts_;
+  std::map<std::pair<std::string, at::ScalarType>, std::set<int64_t>> first_cases_;
   native::Forced<native::PlanListener> listener_;
   native::cuda::ForcedRowPlanner rows_;
   native::cuda::ForcedProductPlanner products_;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <iostream>
+#include <iterator>
 #include <thread>
 
 #include "test/property/Plans.h"
@@ -33,9 +34,15 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"chain_viterbi", check_chain_viterbi},
 });
 
-std::optional<int64_t> setting(const char* name) {
-  const std::optional<std::string> text = c10::utils::get_env(name);
-  return text ? std::optional(std::stoll(*text)) : std::nullopt;
+// Separated by spaces.
+std::vector<int64_t> numbers_in(const char* variable) {
+  std::istringstream words(c10::utils::get_env(variable).value_or(""));
+  return {std::istream_iterator<int64_t>(words), {}};
+}
+
+int64_t setting(const char* variable, int64_t otherwise) {
+  const std::vector<int64_t> numbers = numbers_in(variable);
+  return numbers.empty() ? otherwise : numbers[0];
 }
 
 // Whether the case passes. If not, one line tells how to repeat it, and what it was.
@@ -61,7 +68,7 @@ void on_workers(at::DeviceType device, const std::function<void()>& work) {
   const int usual = at::get_num_threads();
   at::set_num_threads(device == at::kCPU ? 2 : 1);
   {
-    std::vector<std::jthread> workers(setting("ATEN_OPS_WORKERS").value_or(CPU_COUNT(&cores)));
+    std::vector<std::jthread> workers(setting("ATEN_OPS_WORKERS", CPU_COUNT(&cores)));
     for (std::jthread& worker : workers) {
       worker = std::jthread([&] {
         at::init_num_threads();
@@ -76,18 +83,19 @@ void on_workers(at::DeviceType device, const std::function<void()>& work) {
 
 using Property = OpTest;
 
-// ATEN_OPS_CASES is the least number of cases, and ATEN_OPS_CASE picks a single one.
+// It goes on beyond ATEN_OPS_CASES cases until it has reached every plan. ATEN_OPS_ONLY lists cases
+// to run instead, and ATEN_OPS_PRINT_COVER=1 prints a short such list that reaches every plan.
 TEST_P(Property, OperatorsMatchTheirReferencesUnderEveryPlan) {
   constexpr int64_t kShortRun = 2000;
   constexpr int64_t kLongestSearch = 30000;
   constexpr int kMostFailures = 25;
   const at::DeviceType device = GetParam().device;
   const Plans plans(device);
-  const std::optional<int64_t> single = setting("ATEN_OPS_CASE");
-  const int64_t cases = setting("ATEN_OPS_CASES").value_or(kShortRun);
+  const std::vector<int64_t> only = numbers_in("ATEN_OPS_ONLY");
+  const int64_t cases = setting("ATEN_OPS_CASES", kShortRun);
   const auto is_wanted = [&](int64_t index) {
-    return single ? index == 0
-                  : index < cases || (index < kLongestSearch && !plans.missing().empty());
+    return !only.empty() ? index < std::ssize(only)
+                         : index < cases || (index < kLongestSearch && !plans.missing().empty());
   };
 
   std::atomic<int64_t> next = 0;
@@ -95,14 +103,18 @@ TEST_P(Property, OperatorsMatchTheirReferencesUnderEveryPlan) {
   std::atomic<int> failures = 0;
   on_workers(device, [&] {
     for (int64_t index = next++; failures < kMostFailures && is_wanted(index); index = next++) {
-      failures += passes(single.value_or(index), device) ? 0 : 1;
+      failures += passes(only.empty() ? index : only[index], device) ? 0 : 1;
       ++done;
     }
   });
   std::cout << plans.report() << " in " << done << " cases on " << device << ", of which "
             << failures << " failed\n";
+  if (setting("ATEN_OPS_PRINT_COVER", 0) == 1) {
+    std::cout << "Cover: " << c10::Join(" ", plans.cover()) << '\n';
+  }
   EXPECT_EQ(plans.unlisted(), std::vector<std::string>{});
-  EXPECT_TRUE(single || plans.missing().empty()) << "missing: " << c10::Join(", ", plans.missing());
+  EXPECT_TRUE(only.size() == 1 || plans.missing().empty())
+      << "missing: " << c10::Join(", ", plans.missing());
 }
 
 // The cases draw their own dtypes.

@@ -83,9 +83,16 @@ std::vector<at::Tensor> run_all(const at::Tensor& x) {
   return results;
 }
 
-bool same_bits(const std::vector<at::Tensor>& a, const std::vector<at::Tensor>& b) {
-  return std::ranges::equal(a, b,
-                            [](const at::Tensor& x, const at::Tensor& y) { return x.equal(y); });
+testing::AssertionResult same_bits(const std::vector<at::Tensor>& a,
+                                   const std::vector<at::Tensor>& b) {
+  for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+    if (!a.at(i).equal(b.at(i))) {
+      return testing::AssertionFailure()
+             << "result " << i << " of shape " << a[i].sizes() << " differs by "
+             << a[i].sub(b[i]).abs().max().item<double>();
+    }
+  }
+  return testing::AssertionSuccess();
 }
 
 }  // namespace aten_ops::test

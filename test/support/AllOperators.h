@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <gtest/gtest.h>
 
 #include <vector>
 
@@ -9,6 +10,7 @@ namespace aten_ops::test {
 // Every kernel on `x`, a few long rows: that takes clusters, workspaces and several launches.
 std::vector<at::Tensor> run_all(const at::Tensor& x);
 
-bool same_bits(const std::vector<at::Tensor>& a, const std::vector<at::Tensor>& b);
+testing::AssertionResult same_bits(const std::vector<at::Tensor>& a,
+                                   const std::vector<at::Tensor>& b);
 
 }  // namespace aten_ops::test

@@ -25,7 +25,10 @@ testing::AssertionResult matches(const at::Tensor& actual, const Expected& expec
   const at::ScalarType rounded_to = actual.element_size() == 2 ? dtype : at::kDouble;
   const at::Tensor bounds = expected.bounds.nan_to_num(0, 0) * (dtype == at::kDouble ? 0x1p-29 : 1);
   const auto as_doubles = [&](const at::Tensor& tensor) {
-    return tensor.cpu().to(rounded_to).to(at::kDouble).contiguous();
+    const at::Tensor rounded = tensor.cpu().to(rounded_to).to(at::kDouble);
+    // A value beyond the dtype's range rounds to an infinity.
+    const at::Tensor stored = rounded.to(dtype);
+    return rounded.where(stored.isfinite(), stored).contiguous();
   };
   const at::Tensor lowest = as_doubles(expected.values - bounds);
   const at::Tensor highest = as_doubles(expected.values + bounds);

@@ -104,6 +104,18 @@ struct Sequence {
     return sum;
   }
 
+  // No partial sum of a path's score is larger.
+  Real magnitude(const Path& path) const {
+    Real sum = 0;
+    for (int64_t t = 0; t < std::ssize(path); ++t) {
+      visit_state(t, path[t], [&](const Tally<Real>& tally, int64_t index) {
+        sum += std::abs(tally.score(index));
+      });
+      sum += t > 0 ? std::abs(move(t - 1, path[t - 1], path[t])) : 0;
+    }
+    return sum;
+  }
+
   void count(const Path& path, Real probability) const {
     for (int64_t t = 0; t < std::ssize(path); ++t) {
       count_state(t, path[t], probability);
@@ -234,6 +246,7 @@ ChainResults solve(const Chain& chain, const at::Tensor& grad) {
   auto indicators = tallies_of<Real>(chain);
   std::vector<double> totals;
   std::vector<double> best_scores;
+  std::vector<double> magnitudes;
   Path best_paths;
   for (int64_t b = 0; b < grads.numel(); ++b) {
     Sequence<Real> sequence{expectations, b, lengths[b].item<int64_t>(), chain.emissions.size(-1),
@@ -243,6 +256,7 @@ ChainResults solve(const Chain& chain, const at::Tensor& grad) {
     sequence.count(path, 1);
     totals.push_back(static_cast<double>(total));
     best_scores.push_back(path.empty() ? kImpossible : static_cast<double>(sequence.score(path)));
+    magnitudes.push_back(static_cast<double>(sequence.magnitude(path)));
     path.resize(steps, -1);
     best_paths.insert(best_paths.end(), path.begin(), path.end());
   }
@@ -261,8 +275,11 @@ ChainResults solve(const Chain& chain, const at::Tensor& grad) {
   results.marginals = {marginals, at::full({}, is_moderate ? 1e-4 : 1e-4 + drift, at::kDouble)};
   // The additions are in float64, so only there does each of them show.
   const at::Tensor best = at::tensor(best_scores, at::kDouble).view(grad.sizes());
-  const int64_t roundings = chain.emissions.scalar_type() == at::kDouble ? 2 * steps + 2 : 1;
-  results.best_scores = {best, 0x1p-23 * static_cast<double>(roundings) * (best.abs() + 10)};
+  const at::Tensor rounded =
+      chain.emissions.scalar_type() == at::kDouble
+          ? at::tensor(magnitudes, at::kDouble).view(grad.sizes()) * (steps + 1)
+          : best.abs() + 10;
+  results.best_scores = {best, 0x1p-23 * rounded};
   results.best_paths =
       at::tensor(best_paths, at::kLong).view(marginals.sizes().slice(0, marginals.dim() - 1));
   return results;

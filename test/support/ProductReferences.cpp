@@ -1,5 +1,6 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/real.h>
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/view_as_complex.h>
 #include <ATen/ops/view_as_real.h>
 
@@ -10,6 +11,8 @@ namespace aten_ops::test::reference {
 namespace {
 
 // The terms a[i, k] + b[k, j] of a product. Row i counts through the whole batch.
+// They are added in `Sum`.
+template <typename Sum = Real>
 class Terms {
  public:
   Terms(const at::Tensor& a, const at::Tensor& b)
@@ -28,7 +31,7 @@ class Terms {
     for (int64_t i = 0; i < rows_.rows(); ++i) {
       for (int64_t j = 0; j < b_.size(-2); ++j) {
         std::ranges::transform(rows_[i], columns_[column_of(i, j)], terms.begin(),
-                               [](Real x, Real y) { return x + y; });
+                               [](Sum x, Sum y) { return x + y; });
         body(i, j, terms);
       }
     }
@@ -39,24 +42,27 @@ class Terms {
   std::array<Expected, 2> gradients(const at::Tensor& grad, double slack,
                                     const ToWeights& to_weights) const {
     const Table g(grad);
-    const auto zeros = [](const Table& like) {
-      return Table(like.tensor().new_zeros(like.tensor().sizes()));
-    };
-    const std::array<Table, 2> sums{zeros(rows_), zeros(columns_)};
-    const std::array<Table, 2> magnitudes{zeros(rows_), zeros(columns_)};
+    const std::array<at::Tensor, 2> wholes{rows_.tensor(), columns_.tensor()};
+    std::array<std::vector<Real>, 2> sums{std::vector<Real>(wholes[0].numel()),
+                                          std::vector<Real>(wholes[1].numel())};
+    auto magnitudes = sums;
     for_each([&](int64_t i, int64_t j, std::vector<Real>& weights) {
       const size_t count = to_weights(weights) ? weights.size() : 0;
       for (const int side : {0, 1}) {
         const int64_t line = side == 0 ? i : column_of(i, j);
         for (size_t k = 0; k < count; ++k) {
-          sums[side][line][k] += static_cast<double>(weights[k] * g[i][j]);
-          magnitudes[side][line][k] += static_cast<double>(std::abs(weights[k] * g[i][j]));
+          sums[side][line * count + k] += weights[k] * g[i][j];
+          magnitudes[side][line * count + k] += std::abs(weights[k] * g[i][j]);
         }
       }
     });
     const auto expected = [&](int side, const at::Tensor& operand) {
-      return Expected{sums[side].tensor().sum_to_size(operand.sizes()),
-                      1e-4 * magnitudes[side].tensor().sum_to_size(operand.sizes()) + slack};
+      const auto reduced = [&](const std::vector<Real>& values) {
+        return at::tensor(std::vector<double>(values.begin(), values.end()), at::kDouble)
+            .view_as(wholes[side])
+            .sum_to_size(operand.sizes());
+      };
+      return Expected{reduced(sums[side]), 1e-4 * reduced(magnitudes[side]) + slack};
     };
     const Expected of_b = expected(1, b_);
     return {expected(0, a_), {of_b.values.mT(), of_b.bounds.mT()}};
@@ -78,10 +84,11 @@ class Terms {
   Table columns_;
 };
 
-// Rounds the terms as an addition in `dtype` does. Returns the first NaN, else the first greatest.
+// Rounds float64 terms as an addition in `dtype` does. Returns the first NaN, else the first
+// greatest.
 int64_t round_and_choose(std::vector<Real>& terms, at::ScalarType dtype) {
   for (Real& term : terms) {
-    term = dtype == at::kDouble ? static_cast<double>(term) : static_cast<float>(term);
+    term = dtype == at::kDouble ? term : static_cast<float>(term);
   }
   const auto nan = std::ranges::find_if(terms, [](Real term) { return std::isnan(term); });
   return (nan != terms.end() ? nan : std::ranges::max_element(terms)) - terms.begin();
@@ -165,7 +172,7 @@ std::array<Expected, 2> log_matmul_backward(const at::Tensor& grad, const at::Te
 }
 
 std::pair<Expected, at::Tensor> max_matmul(const at::Tensor& a, const at::Tensor& b) {
-  const Terms terms(a, b);
+  const Terms<double> terms(a, b);
   const Table values = Table::of_shape(terms.out_shape());
   const Table indices = Table::of_shape(terms.out_shape());
   terms.for_each([&](int64_t i, int64_t j, std::vector<Real>& each) {
@@ -178,7 +185,7 @@ std::pair<Expected, at::Tensor> max_matmul(const at::Tensor& a, const at::Tensor
 
 std::array<Expected, 2> max_matmul_backward(const at::Tensor& grad, const at::Tensor& a,
                                             const at::Tensor& b) {
-  return Terms(a, b).gradients(grad, 0, [&](std::vector<Real>& each) {
+  return Terms<double>(a, b).gradients(grad, 0, [&](std::vector<Real>& each) {
     const int64_t best = round_and_choose(each, a.scalar_type());
     const bool is_possible = each[best] != -INFINITY;
     std::ranges::fill(each, 0);

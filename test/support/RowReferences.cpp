@@ -58,7 +58,8 @@ Expected softmax(const at::Tensor& self, int64_t dim) {
     }
   });
   // Outputs under 1e-30 need only be that small.
-  return {values, (2e-5 * values).masked_fill(values.lt(1e-30) & values.gt(0), 1e-30)};
+  return {values,
+          (2e-5 * values).masked_fill(values.lt(1e-30) & as_double(self).isfinite(), 1e-30)};
 }
 
 Expected log_softmax(const at::Tensor& self, int64_t dim) {
@@ -90,9 +91,10 @@ Expected log_softmax_backward(const at::Tensor& grad, const at::Tensor& output, 
 }
 
 Expected logsumexp_backward(const at::Tensor& grad, const at::Tensor& self, int64_t dim) {
-  const at::Tensor is_impossible = as_double(self).isneginf().all(dim, /*keepdim=*/true);
-  const at::Tensor values =
-      as_double(grad) * softmax(self, dim).values.masked_fill(is_impossible, 0);
+  const at::Tensor x = as_double(self);
+  const at::Tensor is_infinite = logsumexp(x, dim).values.unsqueeze(dim).isinf();
+  const at::Tensor has_no_weight = is_infinite & x.lt(INFINITY);
+  const at::Tensor values = as_double(grad) * softmax(x, dim).values.masked_fill(has_no_weight, 0);
   return gradient(values, values.abs());
 }
 

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from checks.suites import WITH_TESTS, ctest, program, selecting
+from checks.suites import WITH_TESTS, covering_cases, ctest, program, selecting
 from toolchain import build, environment, other_torches
 from toolchain.shell import fail, run
 
@@ -64,6 +64,6 @@ def no_avx(arguments: Namespace) -> None:
     """every CPU plan, and the shared library's tour, on an emulated processor without AVX"""
     emulator = [environment.require_program("qemu-x86_64"), "-cpu", "Nehalem"]
     tests = program(arguments, "example_tour")
-    env = os.environ | {"ATEN_OPS_CASES": str(arguments.cases or 1)}
+    env = os.environ | {"ATEN_OPS_ONLY": covering_cases(tests, "cpu", arguments.cases or 20_000)}
     run(*emulator, tests, *selecting("Property.*/cpu_*"), env=env)
     run(*emulator, tests.with_name("example_tour"))

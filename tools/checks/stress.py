@@ -16,7 +16,7 @@ def properties(arguments: Namespace) -> None:
     """random cases of every operator against the references, under every plan"""
     env = os.environ | {"ATEN_OPS_CASES": str(arguments.cases or 100_000)}
     if arguments.case is not None:
-        env["ATEN_OPS_CASE"] = str(arguments.case)
+        env["ATEN_OPS_ONLY"] = str(arguments.case)
     run(program(arguments), *_on_devices(arguments, "Property"), env=env)
 
 

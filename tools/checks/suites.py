@@ -1,12 +1,13 @@
 """Builds the tests and runs them, through ctest or as the GoogleTest program."""
 
 import os
+import re
 import subprocess
 from argparse import Namespace
 from pathlib import Path
 
 from toolchain import build, environment
-from toolchain.shell import ROOT, run
+from toolchain.shell import ROOT, fail, run
 
 WITH_TESTS = "ATEN_OPS_BUILD_TESTS=ON"
 PROGRAM = "aten_ops_test"
@@ -28,6 +29,16 @@ def program(arguments: Namespace, *other_targets: str) -> Path:
     if not arguments.no_build:
         build.configure([WITH_TESTS, *arguments.definitions]).make(PROGRAM, *other_targets)
     return build.BUILD / "bin" / PROGRAM
+
+
+def covering_cases(tests: Path, device: str, among: int) -> str:
+    """For ATEN_OPS_ONLY: the few random cases that it takes to run each plan in each dtype."""
+    only = selecting(f"Property.*/{device}_*")
+    result = captured(tests, *only, ATEN_OPS_CASES=str(among), ATEN_OPS_PRINT_COVER="1")
+    if result.returncode == SKIPPED:
+        fail(f"this check needs a {device} device, and a build with its kernels")
+    cover = re.search(r"Cover: (.*)", result.stdout)
+    return cover[1] if cover and result.returncode == 0 else fail(result.stdout)
 
 
 def selecting(*patterns: str) -> list[str]:
