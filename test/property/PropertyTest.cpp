@@ -113,7 +113,7 @@ TEST_P(Property, OperatorsMatchTheirReferencesUnderEveryPlan) {
     std::cout << "Cover: " << c10::Join(" ", plans.cover()) << '\n';
   }
   EXPECT_EQ(plans.unlisted(), std::vector<std::string>{});
-  EXPECT_TRUE(only.size() == 1 || plans.missing().empty())
+  EXPECT_TRUE(!only.empty() || plans.missing().empty())
       << "missing: " << c10::Join(", ", plans.missing());
 }
 

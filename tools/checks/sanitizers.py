@@ -9,8 +9,15 @@ from toolchain import build, environment
 from toolchain.shell import fail
 
 _OURS = ["--kernel-name", "kns=aten_ops"]
-# initcheck must see the stock kernels too, as they write the inputs.
-_CUDA_TOOLS = {"memcheck": _OURS, "racecheck": _OURS, "synccheck": _OURS, "initcheck": []}
+_CUDA_TOOLS = {
+    "memcheck": _OURS,
+    "racecheck": _OURS,
+    "synccheck": _OURS,
+    # It must see the stock kernels too, as they write the inputs. It misses the stores of cuBLAS's
+    # 16-bit kernels on Hopper, in stock matmul as well, and would report each copy of their results
+    # to the host. The other tests find an unwritten result by filling it with NaN first.
+    "initcheck": ["--check-api-memory-access", "no"],
+}
 
 
 def on_cuda(arguments: Namespace) -> None:
@@ -20,28 +27,32 @@ def on_cuda(arguments: Namespace) -> None:
     if not set(tools) <= set(_CUDA_TOOLS):
         fail(f"the tools are {', '.join(_CUDA_TOOLS)}")
     tests = program(arguments)
-    cases = covering_cases(tests, "cuda", arguments.cases or 20_000)
+    cases = covering_cases(tests, "cuda", arguments.cases or 20_000).split()
 
-    def is_clean(tool: str) -> bool:
-        options = ["--tool", tool, "--error-exitcode=1", "--print-limit=10", *_CUDA_TOOLS[tool]]
+    def problems(tool: str, share: list[str]) -> str:
         result = captured(
             sanitizer,
-            *options,
+            *["--tool", tool, "--error-exitcode=1", "--print-limit=10", *_CUDA_TOOLS[tool]],
             tests,
             *selecting("Property.*/cuda_*"),
             # Without the allocator's cache, each tensor ends where its allocation does.
             PYTORCH_NO_CUDA_MEMORY_CACHING="1",
-            ATEN_OPS_ONLY=cases,
             ATEN_OPS_NO_FILL="1",
-            ATEN_OPS_WORKERS="2",
+            ATEN_OPS_ONLY=" ".join(share),
+            ATEN_OPS_WORKERS="1",
         )
-        summary = re.findall(r"Reached .*|\w+ SUMMARY.*|\d+ ms total", result.stdout)
-        print(f"{tool}:", result.stdout if result.returncode else "; ".join(summary), flush=True)
-        return result.returncode == 0
+        summary = re.findall(r"\w+ SUMMARY.*|\d+ ms total", result.stdout)
+        print(f"{tool}, {len(share)} cases: {'; '.join(summary)}", flush=True)
+        return result.stdout if result.returncode else ""
 
-    with ThreadPoolExecutor(len(tools)) as pool:
-        if not all(list(pool.map(is_clean, tools))):
-            fail("compute-sanitizer found the problems above")
+    # The tools spend most of their time on the host.
+    count = max(build.jobs() * 3 // 4, 1)
+    shares = [cases[first::count] for first in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        runs = [pool.submit(problems, tool, share) for tool in tools for share in shares]
+    if report := "".join(run.result() for run in runs):
+        fail(f"compute-sanitizer found these problems:\n{report}")
+    print(f"{', '.join(tools)}: clean on {len(cases)} cases, which reach every plan")
 
 
 def on_cpu(arguments: Namespace) -> None:

@@ -31,7 +31,10 @@ endif()
 if(ATEN_OPS_WITH_CUDA)
   target_compile_options(aten_ops_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
-  target_link_libraries(aten_ops_options INTERFACE CUDA::toolkit
+  # Only the toolkit's headers: its library folder may hold an NCCL that is too old for libtorch.
+  target_include_directories(aten_ops_options SYSTEM INTERFACE
+    "$<TARGET_PROPERTY:CUDA::toolkit,INTERFACE_INCLUDE_DIRECTORIES>")
+  target_link_libraries(aten_ops_options INTERFACE
     "${ATEN_OPS_TORCH_ROOT}/lib/libtorch_cuda.so" "${ATEN_OPS_TORCH_ROOT}/lib/libc10_cuda.so")
   # A process loads one copy of each, and it should be the one that libtorch came with.
   cmake_path(SET nvidia NORMALIZE "${ATEN_OPS_TORCH_ROOT}/../nvidia")
