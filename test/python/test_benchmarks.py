@@ -97,6 +97,12 @@ class Reporting(unittest.TestCase):
             report.tables([result("a", 5.5, cases.microseconds(6.5))]), "≤ 6.5 µs.*5.50"
         )
 
+    def test_losses_come_before_the_table(self):
+        cases_ = [result("won", 390.0), result("lost", 600.0, cases.within(2, "copy"))]
+        losses = report.tables(cases_).partition("|")[0]
+        self.assertIn("lost: 6.000× against a target of ≤ 2× copy; 1.50× the time of stock", losses)
+        self.assertNotIn("won", losses)
+
     def test_publishing_keeps_the_prose_and_the_other_cases(self):
         self.page.write_text(f"Before\n{report.BEGIN}\nstale\n{report.END}\nAfter\n")
         report.publish([result("a", 111.0), result("b", 222.0)], self.docs)

@@ -20,7 +20,8 @@ from benchmarks.workloads import (
     softmax_backward,
 )
 
-Case = tuple[Workload, Target] | tuple[Workload, Target, Target]
+# A case without a target is a known weak spot, timed so that the page shows it.
+Case = tuple[Workload] | tuple[Workload, Target] | tuple[Workload, Target, Target]
 Family = Callable[..., Workload]
 
 
@@ -53,22 +54,26 @@ def _softmax_on_gpu(name: str, forward: Family, backward: Family) -> list[Case]:
         (forward(1, 2**24), within(1.6, "copy")),
         (forward(1, 2**28), within(1.6, "copy")),
         (forward(16, 21, 512, 512, dim=1), within(1.10, "copy")),
+        (forward(16, 21, 512, 512, dim=1, dtype=bf16),),
         (forward(4096, 4096, dim=0), within(1.6, "copy")),
         (forward(65536, 64, dim=0), within(2, "copy")),
         (backward(4096, 65536), within(1.10, "copy")),
         (backward(4096, 65536, dtype=bf16), within(1.10, "copy")),
+        (backward(1024, 32),),
         (host_time(name), within(1.25, "stock")),
         *((point, within(1.25, "copy"), within(1.03, "stock")) for point in sweep),
     ]
 
 
-def _softmax_on_cpu(name: str, forward: Family) -> list[Case]:
+def _softmax_on_cpu(name: str, forward: Family, backward: Family) -> list[Case]:
     return [
         (forward(2**18, 10), faster(3, "stock")),
         (forward(1024, 1024), within(1, "stock")),
         (forward(1024, 1024, dtype=bf16), within(1, "stock")),
         (forward(1, 2**22), faster(2, "stock")),
         (forward(2048, 2048, dim=0), faster(2.5, "stock")),
+        (backward(1024, 1024, dtype=bf16),),
+        (backward(2**16, 16),),
         (host_time(name), within(1.25, "stock")),
     ]
 
@@ -105,6 +110,7 @@ CASES: dict[str, list[Case]] = {
         (linear_combination(5, 5, 2**24, bf16), within(1.10, "copy")),
         (linear_combination(5, 5, 2**24 + 1, bf16), within(1.10, "copy")),
         (linear_combination(5, 5, 2**22, c64), within(1.10, "copy")),
+        (linear_combination(17, 17, 2**22 + 1),),
         (coefficients_gradient(5, 5, 2**24), within(1.10, "sum")),
         (log_matmul(8, 1024, 1024, 1024), within(0.9, "bmm"), faster(3, "compiled")),
         (log_matmul(1, 4096, 4096, 4096), within(0.6, "bmm")),
@@ -114,6 +120,8 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(2**18, 4, 4, 4), within(1.15, "copy")),
         (log_matmul(1, 64, 1024, 1024), within(2.5, "bmm")),
         (log_matmul(64, 1, 512, 512), within(1.3, "copy")),
+        (log_matmul(1, 8, 2**20, 8),),
+        (log_matmul(2**18, 3, 3, 3),),
         (log_matmul_with_backward(8, 1024, 1024, 1024), within(3.5, "forward")),
         (log_matmul_with_backward(1, 4096, 4096, 4096), within(3.5, "forward")),
         (log_matmul_with_backward(32, 256, 256, 256), within(3.5, "forward")),
@@ -132,6 +140,7 @@ CASES: dict[str, list[Case]] = {
         (chain_log_partition(1, 100_000, 8), microseconds(3000)),
         (chain_log_partition(64, 512, 64, is_sharp=True), within(4, "dense")),
         (chain_viterbi(64, 512, 64), within(1, "log-partition")),
+        (chain_viterbi(200, 50, 512),),
         (training_step(8, 512), within(1, "stock")),
         *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
         *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
@@ -139,8 +148,8 @@ CASES: dict[str, list[Case]] = {
         (softmax_time(pixel_cross_entropy(16, 21, 512)), faster(2, "stock")),
     ],
     "cpu": [
-        *_softmax_on_cpu("softmax", softmax),
-        *_softmax_on_cpu("log_softmax", log_softmax),
+        *_softmax_on_cpu("softmax", softmax, softmax_backward),
+        *_softmax_on_cpu("log_softmax", log_softmax, log_softmax_backward),
         (logsumexp(1024, 1024), faster(2, "stock")),
         (host_time("logsumexp"), within(1.25, "stock")),
         (multi_margin_loss(4096, 1000), faster(10, "stock")),
@@ -152,6 +161,7 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
         (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
         (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
+        (log_matmul(1, 1, 2**20, 1),),
         (matrix_exp(65536, 4), faster(10, "stock")),
         (matrix_exp(1024, 20), faster(2, "stock")),
         (matrix_exp(1, 4), faster(15, "stock")),

@@ -8,6 +8,7 @@ from benchmarks.results import Result
 
 BEGIN = "<!-- tools/bench writes from here -->"
 END = "<!-- to here -->"
+NOISE = 1.02  # a smaller ratio to a peer is a tie
 
 
 def _time(microseconds: float) -> str:
@@ -55,11 +56,34 @@ def _table(measured: list[Result]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
+def _losses(result: Result) -> list[str]:
+    """Each target that it misses, and the fastest peer if that is clearly faster."""
+    losses = [
+        f"{target.format(ratio)} against a target of {target}"
+        for target in result.targets
+        if (ratio := result.ratio_to(target.reference) or 0) > target.ratio
+    ]
+    for peer in sorted(result.peers, key=lambda name: result.peers[name])[:1]:
+        if (ratio := result.ratio_to(peer) or 0) > NOISE:
+            losses.append(f"{ratio:.2f}× the time of {peer}")
+    return losses
+
+
+def _section(machine: str, measured: list[Result]) -> str:
+    lines = [
+        f"- `{result.operator}`, {f'{result.sweep} rows of ' if result.sweep else ''}{result.case}:"
+        f" {'; '.join(losses)}"
+        for result in measured
+        if (losses := _losses(result))
+    ]
+    losing = ["Missed targets, and cases in which a peer is faster:", "\n".join(lines)]
+    return "\n\n".join([f"### {machine}", *(losing if lines else []), _table(measured)])
+
+
 def tables(measured: list[Result]) -> str:
     machines = dict.fromkeys(result.machine for result in measured)
     return "\n\n".join(
-        f"### {machine}\n\n{_table([r for r in measured if r.machine == machine])}"
-        for machine in machines
+        _section(machine, [r for r in measured if r.machine == machine]) for machine in machines
     )
 
 

@@ -21,12 +21,14 @@ class Target:
             return f"≥ {1 / self.ratio:.3g}× faster than {self.reference}"
         return f"≤ {self.ratio:g}× {self.reference}"
 
-    def judge(self, ratio: float) -> str:
+    def format(self, ratio: float) -> str:
         """A measured ratio, in the target's own terms."""
         if self.reference == MICROSECOND:
-            text = f"{ratio:.2f} µs"
-        else:
-            text = f"{1 / ratio:.3g}×" if self.ratio < 1 else f"{ratio:.3f}×"
+            return f"{ratio:.2f} µs"
+        return f"{1 / ratio:.3g}×" if self.ratio < 1 else f"{ratio:.3f}×"
+
+    def judge(self, ratio: float) -> str:
+        text = self.format(ratio)
         return text if ratio <= self.ratio else f"**{text}, missed**"
 
 

@@ -62,7 +62,7 @@ def aarch64(arguments: Namespace) -> None:
 
 def no_avx(arguments: Namespace) -> None:
     """every CPU plan, and the shared library's tour, on an emulated processor without AVX"""
-    emulator = [environment.require_program("qemu-x86_64"), "-cpu", "Nehalem"]
+    emulator = (environment.require_program("qemu-x86_64"), "-cpu", "Nehalem")
     tests = program(arguments, "example_tour")
     env = os.environ | {"ATEN_OPS_ONLY": covering_cases(tests, "cpu", arguments.cases or 20_000)}
     run(*emulator, tests, *selecting("Property.*/cpu_*"), env=env)

@@ -8,6 +8,7 @@ from checks.suites import WITH_TESTS, captured, covering_cases, ctest, program, 
 from toolchain import build, environment
 from toolchain.shell import fail
 
+_CPU_TOOLS = "address,undefined,float-cast-overflow"
 _OURS = ["--kernel-name", "kns=aten_ops"]
 _CUDA_TOOLS = {
     "memcheck": _OURS,
@@ -61,7 +62,7 @@ def on_cpu(arguments: Namespace) -> None:
         WITH_TESTS,
         "ATEN_OPS_CUDA=OFF",
         "ATEN_OPS_BUILD_EXAMPLES=OFF",
-        "CMAKE_CXX_FLAGS=-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all",
+        f"CMAKE_CXX_FLAGS=-fsanitize={_CPU_TOOLS} -fno-sanitize-recover=all",
         "CMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -D_GLIBCXX_ASSERTIONS",
     ]
     configured = build.configure([*definitions, *arguments.definitions], "asan")
