@@ -91,7 +91,7 @@ TEST_P(SoftmaxGradient, LogSumExpWeighsEqualEntriesEquallyAtAnyMagnitude) {
   };
   EXPECT_TRUE(holds(weights(dtype() == at::kHalf ? -6e4 : -1e9), {0.5, 0.5}));
   EXPECT_TRUE(holds(weights(-kInf), {0, 0}));
-  EXPECT_TRUE(holds(native::logsumexp_backward(full({}, 1), vector({kInf, 3}), 0), {kNaN, 0}));
+  EXPECT_TRUE(holds(native::logsumexp_backward(full({1}, 1), vector({kInf, 3}), 0), {kNaN, 0}));
 }
 
 TEST_P(SoftmaxGradient, TakesScalarsAndEmptyTensors) {
