@@ -88,11 +88,11 @@ bool compute_certified(const Product& product, const Factors<T>& a, const Factor
     const V row_shift(a.shifts[i]);
     const V column_shifts = V::loadu(b.shifts + j);
     const V shift = row_shift + column_shifts;
-    V result = shifted_log(shift, sum);
+    const V is_certified = (sum >= V(least_sum)) & (shift.abs() < V(kInfinity<T>));
+    V result = shifted_log(shift, sum & is_certified);
     if constexpr (sizeof(T) == 8) {
       result = result + rounding_of_sum(row_shift, column_shifts, shift);
     }
-    const V is_certified = (sum >= V(least_sum)) & (shift.abs() < V(kInfinity<T>));
     if (!all_of(is_certified)) {
       const V floors = V(a.floors[i]) + V::loadu(b.floors + j);
       const V is_impossible = (sum == V(0)) & (floors > V(kSafeFloor<T>));

@@ -7,7 +7,8 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// native::shifted_log for a vector of positive, normal sums.
+// native::shifted_log for a vector of positive, normal sums. A sum of 0 gives some finite value,
+// but the bits of a NaN would overflow an integer.
 template <typename T>
 C10_ALWAYS_INLINE Vec<T> shifted_log(const Vec<T>& shift, const Vec<T>& sum) {
   using at::vec::cast;
