@@ -108,7 +108,8 @@ const torch::Library* install() {
 }
 
 void enable() {
-  [[maybe_unused]] static const torch::Library* const installed = install();
+  // Volatile, so that the pointer is kept, and a leak checker sees that it is.
+  [[maybe_unused]] static const torch::Library* const volatile installed = install();
   ++depth;
 }
 
