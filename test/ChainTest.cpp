@@ -93,6 +93,17 @@ TEST_P(Chains, ReachElementsBeyond2To31) {
   }
 }
 
+TEST_P(Chains, TakeOffsetsBeyond32Bits) {
+  if (!can_spread_far()) {
+    return;
+  }
+  const Chain chain = random_chain(2, 2, 2);
+  for (const int64_t dim : {0, 1, 2}) {
+    check({spread_far(chain.emissions, dim), chain.transitions}, kEnumerate);
+  }
+  check({chain.emissions, spread_far(chain.transitions, 0)}, kEnumerate);
+}
+
 TEST_P(Chains, IgnorePaddingThatHoldsNaN) {
   Chain chain = random_chain(4, 6, 3);
   chain.lengths = indices({6, 1, 3, 5});

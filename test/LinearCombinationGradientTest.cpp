@@ -46,6 +46,13 @@ TEST_P(LinearCombinationGradient, IsRightForEachSizeAndLayout) {
   }
 }
 
+// Whatever the length of a run or a part, one of these leaves a tail of one term or one pack.
+TEST_P(LinearCombinationGradient, CountsTheShortestTail) {
+  for (const int64_t tail : {1, 2, 4, 8}) {
+    check(random({2, 1024 + tail}), random({3, 1024 + tail}), random({2, 3}));
+  }
+}
+
 TEST_P(LinearCombinationGradient, TakesAnyRankAndExpandedOrConjugateTensors) {
   check(random({4}), random({3}), random({4, 3}));
   check(random({4, 5, 70}).conj(), random({70, 5, 3}).permute({2, 1, 0}), random({4, 3}).conj());

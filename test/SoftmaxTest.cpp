@@ -77,9 +77,12 @@ TEST_P(Softmax, TakesOffsetsBeyond32Bits) {
   if (!can_spread_far()) {
     return;
   }
-  const at::Tensor x = spread_far(random({3, 40}), 0);
-  check(x, 0, false);
-  check(x, 1, false);
+  // With two rows, a single step is that long.
+  for (const int64_t rows : {2, 3}) {
+    const at::Tensor x = spread_far(random({rows, 40}), 0);
+    check(x, 0, false);
+    check(x, 1, false);
+  }
 }
 
 TEST_P(Softmax, TakesMoreRowsThanAGridDimension) {

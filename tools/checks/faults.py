@@ -3,6 +3,7 @@
 import re
 import shutil
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,7 +82,7 @@ FAULTS = [
         "native/cuda/rows/RowOp.cuh",
         "+= distance * steps[1 + i]",
         "+= static_cast<int32_t>(distance * steps[1 + i])",
-        "*Softmax*",
+        "Softmax",
     ),
     Fault(
         "cuda-missing-barrier",
@@ -119,7 +120,7 @@ def _build(faults: list[Fault], definitions: list[str]) -> None:
 
 
 def _is_missed(fault: Fault) -> bool:
-    options = [*selecting(f"{fault.suites}.*/{fault.device}_*")[1:], "--gtest_fail_fast"]
+    options = [f"--gtest_filter={fault.suites}.*/{fault.device}_*", "--gtest_fail_fast"]
     result = captured(_program(fault.name), *options)
     if result.returncode in (0, SKIPPED):
         print(f"{fault.name}: {'skipped' if result.returncode else 'MISSED'}", flush=True)
@@ -145,5 +146,7 @@ def planted(arguments: Namespace) -> None:
     ]
     if not arguments.no_build:
         _build(faults, arguments.definitions)
-    if missed := [fault.name for fault in faults if _is_missed(fault)]:
+    with ThreadPoolExecutor(build.jobs()) as pool:
+        verdicts = dict(zip(faults, pool.map(_is_missed, faults), strict=True))
+    if missed := [fault.name for fault, is_missed in verdicts.items() if is_missed]:
         fail(f"no test caught {', '.join(missed)}")

@@ -47,6 +47,8 @@ def selecting(*patterns: str) -> list[str]:
 
 def captured(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     """Runs a command that may fail, with both of its streams in `stdout`."""
+    if not Path(command[0]).exists():
+        fail(f"there is no {command[0]}")
     return subprocess.run(
         command,
         cwd=ROOT,
