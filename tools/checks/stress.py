@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from checks.suites import program, selecting
+from checks.suites import SKIPPED, captured, program, selecting
 from toolchain import build, environment
 from toolchain.shell import ROOT, fail, run
 
@@ -22,7 +22,11 @@ def properties(arguments: Namespace) -> None:
 
 def scale(arguments: Namespace) -> None:
     """more than 2^31 elements, growth of time and memory, and running out of memory"""
-    run(program(arguments, "aten_ops"), *_on_devices(arguments, "HugeTensor"))
+    huge = captured(program(arguments, "aten_ops"), *_on_devices(arguments, "HugeTensor"))
+    print(huge.stdout, flush=True)
+    # The rest needs far less memory.
+    if huge.returncode not in (0, SKIPPED):
+        fail("the tests of huge tensors failed")
     python = environment.find_torch().python or fail("this check needs Python's torch")
     folders = [build.BUILD / "python", ROOT / "tools", ROOT / "test/python", ROOT / "test/scale"]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
