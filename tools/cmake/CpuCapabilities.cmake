@@ -6,6 +6,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # These shape DispatchStub, so they must agree with libtorch in every file that sees a stub.
   target_compile_definitions(aten_ops_options INTERFACE
     HAVE_AVX2_CPU_DEFINITION HAVE_AVX512_CPU_DEFINITION)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  # So do these. Each version of DispatchStub reads one of them.
+  target_compile_definitions(aten_ops_options INTERFACE
+    HAVE_SVE256_CPU_DEFINITION HAVE_SVE_CPU_DEFINITION)
 endif()
 
 # Adds the objects of the remaining arguments to the interface library `target`. The scalar build
