@@ -1,10 +1,9 @@
 #include "test/support/ProductTest.h"
 
-#include <torch/csrc/autograd/autograd.h>
-
 #include <cmath>
 
 #include "aten_ops/log_matmul.h"
+#include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 
 namespace aten_ops::test {
@@ -82,8 +81,8 @@ void ProductTest::check_gradients(const Operator& op, const at::Tensor& grad, co
 
 ProductTest::Pair ProductTest::gradients(const Operator& op, const at::Tensor& grad,
                                          const at::Tensor& a, const at::Tensor& b) {
-  const std::vector leaves{a.detach().requires_grad_(), b.detach().requires_grad_()};
-  const auto results = torch::autograd::grad({op(leaves[0], leaves[1])}, leaves, {grad});
+  const std::vector leaves{leaf(a), leaf(b)};
+  const auto results = test::gradients(op(leaves[0], leaves[1]), leaves, grad);
   return {results[0], results[1]};
 }
 
