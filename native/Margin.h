@@ -3,6 +3,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/core/TensorBase.h>
 
+#include "native/Rounding.h"
 #include "native/Rows.h"
 
 // What the margin loss's kernels share, on either device.
@@ -25,11 +26,10 @@ struct Threshold {
   V high;
   V low;
 
-  // Knuth's two-sum. `low` is NaN unless `high` is finite: the caller then sets it to 0.
+  // `low` is NaN unless `high` is finite: the caller then sets it to 0.
   static C10_HOST_DEVICE Threshold below(V target_score, V margin_high, V margin_low) {
     const V sum = target_score - margin_high;
-    const V taken = target_score - sum;
-    return {sum, ((target_score - (sum + taken)) + (taken - margin_high)) - margin_low};
+    return {sum, rounding_of_sum(target_score, -margin_high, sum) - margin_low};
   }
 
   C10_HOST_DEVICE V excess(V score) const { return (score - high) - low; }

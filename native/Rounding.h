@@ -4,7 +4,7 @@
 
 namespace aten_ops::native {
 
-// The exact x + y less `sum`, its rounded value. T may be a vector.
+// The exact x + y less `sum`, its rounded value, by Knuth's two-sum. T may be a vector.
 template <typename T>
 C10_HOST_DEVICE T rounding_of_sum(const T& x, const T& y, const T& sum) {
   const T share_of_y = sum - x;

@@ -17,10 +17,6 @@ using namespace chain;
 static_assert(kMaxResidentStates <= kMaxLineThreads);
 constexpr int kMaxRegisterStates = 64;
 
-__device__ void prefetch_to_l2(const double* address) {
-  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
-}
-
 // The transitions into a thread's state. With `Width`, the team's size, they are in registers.
 template <typename T, int Width>
 class OwnColumn {

@@ -39,7 +39,7 @@ class Slices {
   __device__ void prefetch(int count) const {
 #pragma unroll 1
     for (int j = Size; Way == Access::Packed && j < count; ++j) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(sources_[0] + j * grid_.input_step));
+      prefetch_to_l2(sources_[0] + j * grid_.input_step);
     }
   }
 

@@ -17,6 +17,10 @@ __device__ T* dynamic_shared_memory() {
   return reinterpret_cast<T*>(memory);
 }
 
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 // How many elements `address` lies past the last multiple of `Width` elements.
 template <int Width, typename T>
 __device__ int misalignment(const T* address) {
