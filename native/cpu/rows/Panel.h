@@ -50,7 +50,9 @@ class Panel {
     for (int i = 0; i < Op::kInputs; ++i) {
       inputs[i] = inputs_[i].slice(index);
     }
-    return {start_, length_, inputs, output_.slice(index), kept_};
+    // Across rows, kept terms wait where their results will be, which spares the cache.
+    T* const output = output_.slice(index);
+    return {start_, length_, inputs, output, Way == Direction::Across ? output : kept_};
   }
 
   void write_back() const {
