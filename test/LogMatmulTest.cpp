@@ -117,7 +117,7 @@ TEST_P(LogMatmul, KeepsItsBoundOnLongSums) {
   for (const at::Tensor& row : {rising, after_a_large_term(-0.3), after_a_large_term(-16.7),
                                 after_a_large_term(-17.4), after_a_large_term(-20.2)}) {
     const Expected one = reference::log_matmul(row.view({1, kDepth}), full({kDepth, 1}, 0));
-    for (const int64_t size : {1, is_cuda() ? 104 : 8}) {
+    for (const int64_t size : {1, 5, is_cuda() ? 104 : 8}) {
       const Expected expected{one.values.expand({size, size}), one.bounds};
       under_each_product_plan([&] {
         EXPECT_TRUE(matches(
@@ -135,6 +135,15 @@ TEST_P(LogMatmul, SpecialValuesReachOnlyTheOutputsThatTheyFeed) {
   EXPECT_TRUE(holds(log_matmul(vector({-kInf, -kInf}), vector({0, 0})), {-kInf}));
   EXPECT_TRUE(holds(log_matmul(vector({kInf, 0}), vector({0, 0})), {kInf}));
   EXPECT_TRUE(holds(log_matmul(vector({kInf, 0}), vector({-kInf, 0})), {kNaN}));
+}
+
+TEST_P(LogMatmul, LongSumsKeepSpecialValuesAndGradients) {
+  for (const Size& size : kLongSizes) {
+    const auto [a, b] = with_special_values(size);
+    const at::Tensor columns = b.mT().contiguous().mT();
+    check(a, columns);
+    check_log_gradients(random_gradient(a, b), a, columns);
+  }
 }
 
 TEST_P(LogMatmul, DirectMethodAloneIsRightToo) {

@@ -79,6 +79,15 @@ TEST_P(MaxMatmul, FirstNaNWinsAndImpossibleOutputsPassNothing) {
       holds(gradients(values_of, full({}, kNaN), impossible, vector({0, 0})).second, {0, 0}));
 }
 
+TEST_P(MaxMatmul, LongSumsKeepTiesAndTheFirstNaN) {
+  for (const Size& size : kLongSizes) {
+    const auto [a, b] = with_special_values(size);
+    a[5][size.k / 2] = kNaN;
+    check(a, b.mT().contiguous().mT());
+    check(coarse({size.m, size.k}).clamp_max(1), coarse({size.n, size.k}).clamp_max(1).mT());
+  }
+}
+
 TEST_P(MaxMatmul, GradientKeepsItsBoundOnLongSums) {
   constexpr int64_t kRows = 1 << 20;
   const at::Tensor grad = full({kRows, 1}, 0.003);
@@ -104,7 +113,6 @@ INSTANTIATE_OP_TESTS(MaxMatmul);
 using MaxMatmulDeathTest = OpTest;
 
 TEST_P(MaxMatmulDeathTest, BackwardNamesABadIndex) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto backward = [](const at::Tensor& chosen) {
     std::get<0>(native::max_matmul_backward(random({1, 2}), chosen.unsqueeze(0), {1, 3}, {3, 2},
                                             {true, true}))
@@ -112,13 +120,8 @@ TEST_P(MaxMatmulDeathTest, BackwardNamesABadIndex) {
   };
   EXPECT_TRUE(throws([&] { backward(indices({0})); }, {"indices to have shape [1, 2]"}));
   EXPECT_TRUE(throws([&] { backward(vector({0, 0})); }, {"indices to be Long"}));
-  const auto call = [&] { backward(indices({0, 3})); };
-  if (is_cuda()) {
-    EXPECT_DEATH(std::_Exit(throws(call, {"device-side assert"}) ? 1 : 0),
-                 "indices is out of range");
-  } else {
-    EXPECT_TRUE(throws(call, {"indices to be in [0, 3)", "got 3"}));
-  }
+  expect_bad_index([&] { backward(indices({0, 3})); }, "indices is out of range",
+                   {"indices to be in [0, 3)", "got 3"});
 }
 
 INSTANTIATE_OP_TESTS(MaxMatmulDeathTest, {at::kCPU, at::kCUDA}, {at::kFloat});

@@ -5,12 +5,29 @@
 #include "native/cpu/Kernels.h"
 #include "native/cpu/products/Gemm.h"
 #include "native/cpu/products/Log.h"
+#include "native/cpu/products/LongSums.h"
 #include "native/cpu/products/RunCertified.h"
+#include "native/cpu/rows/ExpSum.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
 
-// A vector of outputs, each as exp(shift) * sum. Shifts are finite, as in ExpSum.
+template <typename T>
+Vec<T> result_of(const ExpSum<T>& total) {
+  using V = Vec<T>;
+  const V& sum = total.sum;
+  const V is_ordinary = (sum > V(0)) & (sum < V(kInfinity<T>));
+  return select(is_ordinary, shifted_log(total.shift, sum & is_ordinary),
+                select(sum == V(0), V(-kInfinity<T>), sum));
+}
+
+// See Certificate.h.
+template <typename T>
+Vec<T> record_of(const ExpSum<T>& total, const Vec<T>& result) {
+  return (total.sum.neg() * fast_exp(total.shift - result)) & (total.sum != Vec<T>(0));
+}
+
+// A vector of outputs, which take their terms a slice at a time.
 template <typename T>
 class LogSum {
   using V = Vec<T>;
@@ -30,17 +47,7 @@ class LogSum {
     shift_ = shift;
   }
 
-  V result() const {
-    const V& sum = sum_.total;
-    const V is_ordinary = (sum > V(0)) & (sum < V(kInfinity<T>));
-    return select(is_ordinary, shifted_log(shift_, sum),
-                  select(sum == V(0), V(-kInfinity<T>), sum));
-  }
-
-  // See Certificate.h.
-  V record(const V& result) const {
-    return (sum_.total.neg() * fast_exp(shift_ - result)) & (sum_.total != V(0));
-  }
+  ExpSum<T> total() const { return {shift_, sum_.total}; }
 
  private:
   V shift_{-kLargest<T>};
@@ -66,14 +73,33 @@ void compute_directly(const Tile& tile, bool is_after_product) {
     });
     sums[i].add_slice(terms, depth, k0 == 0);
     if (k0 + depth == tile.depth()) {
-      const Vec<T> result = sums[i].result();
+      const Vec<T> result = result_of(sums[i].total());
       out.store(i, 0, result);
       if (tile.has(kRecord)) {
-        tile.held<T>(kRecord).store(i, 0, sums[i].record(result));
+        tile.held<T>(kRecord).store(i, 0, record_of(sums[i].total(), result));
       }
     }
   });
 }
+
+// The same method for one output.
+template <typename T>
+struct LongLogSum : RowOp<T, void, 2>, MergeExpSums<T> {
+  bool has_record;
+
+  template <typename Slice>
+  ExpSum<T> reduce(Slice& slice, const Lanes<T>& /*lanes*/) const {
+    return reduce_to_exp_sum<false>(slice);
+  }
+
+  void store(const ExpSum<T>& total, const Lanes<T>& lanes) const {
+    const Vec<T> result = result_of(total);
+    result.store(lanes.first.template operand<T>(kOut), 1);
+    if (has_record) {
+      record_of(total, result).store(lanes.first.template operand<T>(kRecord), 1);
+    }
+  }
+};
 
 // Returns whether any output is left as NaN, for the direct method.
 template <typename T>
@@ -116,7 +142,11 @@ bool compute_certified(const Product& product, const Factors<T>& a, const Factor
 
 void log_matmul(const MatrixProducts& products, bool is_direct_only) {
   dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
-    run_certified<T>(products, kOut, is_direct_only, compute_certified<T>, compute_directly<T>);
+    if (has_long_sums(products)) {
+      run_long_sums("log_matmul", products, LongLogSum<T>{{}, {}, products.has(kRecord)});
+    } else {
+      run_certified<T>(products, kOut, is_direct_only, compute_certified<T>, compute_directly<T>);
+    }
   });
 }
 

@@ -1,6 +1,7 @@
 #include "dispatch/Types.h"
 #include "native/cpu/Kernels.h"
 #include "native/cpu/products/Direct.h"
+#include "native/cpu/products/LongSums.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
@@ -108,6 +109,50 @@ void compute_tile(const Tile& tile) {
   });
 }
 
+// The same for one output. A part of its sum is searched for the maximum, and then for its place.
+template <typename T>
+struct LongBest : RowOp<T, void, 2> {
+  using V = Vec<T>;
+
+  struct State {
+    T value;
+    int64_t index;
+  };
+
+  int64_t a_step;
+  int64_t b_step;
+
+  template <typename Slice>
+  State reduce(const Slice& slice, const Lanes<T>& lanes) const {
+    // Places in a part are below this, so each rank is exact.
+    constexpr int64_t kRank = 1 << 20;
+    const V max = slice.max([](V /*j*/, V a, V b) { return a + b; });
+    const V ranks = slice.max([=](V j, V a, V b) {
+      const V term = a + b;
+      return select(term.isnan(), V(3 * kRank), select(term == max, V(2 * kRank), V(kRank))) - j;
+    });
+    T rank = 0;
+    ranks.store(&rank, 1);
+    const int64_t k = slice.origin + (3 * kRank - static_cast<int64_t>(rank)) % kRank;
+    const Row& row = lanes.first;
+    return {row.operand<const T>(kA)[k * a_step] + row.operand<const T>(kB)[k * b_step], k};
+  }
+
+  static State merge(const Parts<State, T>& parts) {
+    State best = parts[0];
+    for (int64_t i = 1; i < parts.count && !std::isnan(best.value); ++i) {
+      best = parts[i].value <= best.value ? best : parts[i];
+    }
+    return best;
+  }
+
+  void store(const State& best, const Lanes<T>& lanes) const {
+    const Row& row = lanes.first;
+    *row.operand<T>(kOut) = best.value;
+    *row.operand<int64_t>(kRecord) = best.index;
+  }
+};
+
 // One thread adds up each row of a's gradient, so the order is fixed. float64 keeps a long sum
 // within the bound.
 template <typename T>
@@ -141,7 +186,12 @@ void scatter_rows(const MatrixProducts& products) {
 
 void max_matmul(const MatrixProducts& products) {
   dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
-    for_each_tile<T>(products, kOut, [](const Tile& tile) { compute_tile<T>(tile); });
+    if (has_long_sums(products)) {
+      run_long_sums("max_matmul", products,
+                    LongBest<T>{{}, products.strides[kA].column, products.strides[kB].row});
+    } else {
+      for_each_tile<T>(products, kOut, [](const Tile& tile) { compute_tile<T>(tile); });
+    }
   });
 }
 

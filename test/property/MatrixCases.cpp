@@ -38,7 +38,7 @@ std::array<at::Tensor, 2> draw_operands(Case& c) {
   } else if (c.one_in(c.is_cuda() ? 5 : 50)) {
     // A few very long sums.
     const auto side = [&] { return c.one_of<int64_t>({1, 2, 5}); };
-    sizes = {1, side(), c.between(16384, 17000), side()};
+    sizes = {1, side(), c.between(16384, 17000) * (c.is_cuda() ? 1 : 2), side()};
   } else if (c.one_in(4)) {
     sizes = {c.size(4), c.between(5, 40), c.between(5, 40), c.between(5, 40)};
   }

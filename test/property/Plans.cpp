@@ -85,6 +85,7 @@ Names plans_of(at::DeviceType device) {
   if (device == at::kCPU) {
     add(names, {rows, {"Along", "Across"}, splits});
     add(names, {certified, {"Certified", "Direct"}});
+    add(names, {{"log_matmul", "max_matmul"}, {"Along"}, splits});
     add(names, {{"direct"}, {"Columns", "Rows", "Batch"}});
     add(names, {{"combination", "combination_backward"}, {"Slices", "InnerProducts"}});
     add(names, {{"matrix_exp"}, {"Lanes", "Large"}});

@@ -29,6 +29,10 @@ inline constexpr std::array kMultiprocessors{1, 1 << 14};
 inline constexpr auto kPlantedSizes =
     std::to_array<Size>({{1, 6, 5, 7}, {1, 20, 4, 3}, {1, 6, 200, 20}, {1, 55, 56, 60}});
 
+// Few outputs with sums of one part and of several, which on the CPU run along the vectors if the
+// columns of b are dense.
+inline constexpr auto kLongSizes = std::to_array<Size>({{1, 6, 301, 3}, {1, 6, 33001, 3}});
+
 // A row times a column that other libraries get wrong.
 struct HardCase {
   std::vector<double> a;

@@ -13,13 +13,15 @@ struct ExpSum {
   Vec<T> sum;
 };
 
-// With `Keep`, the slice remembers its exponentials for write_exponentials.
+// The elements are the sums of the slice's inputs. With `Keep`, the slice remembers its
+// exponentials for write_exponentials.
 template <bool Keep, typename Slice>
 auto reduce_to_exp_sum(Slice& slice) {
-  using V = decltype(slice.max());
-  using T = typename V::value_type;
-  const V shift = at::vec::clamp_max(slice.max(), V(kLargest<T>));
-  const auto term = [=](V /*j*/, V x) { return fast_exp(x - shift); };
+  using T = typename Slice::value_type;
+  using V = Vec<T>;
+  const V max = slice.max([](V /*j*/, auto... x) { return (x + ...); });
+  const V shift = at::vec::clamp_max(max, V(kLargest<T>));
+  const auto term = [=](V /*j*/, auto... x) { return fast_exp((x + ...) - shift); };
   if constexpr (Keep) {
     return ExpSum<T>{shift, slice.sum_and_keep(term)};
   } else {

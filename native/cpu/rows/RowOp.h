@@ -19,7 +19,7 @@
 // a reduction leaves in each lane the result for that lane's row. With j an element's index in the
 // part, and x... its value in each input:
 //
-//   slice.max()           of the first input; at least the lowest finite value
+//   slice.max(term)       of term(j, x...); at least the lowest finite value
 //   slice.sum(term)       of term(j, x...)
 //   slice.map(value)      writes value(j, x...) to the output
 //   slice.origin          the index in the row at which the part starts
@@ -54,14 +54,16 @@ struct Parts {
   int64_t count;
   int64_t stride;
 
+  const State& operator[](int64_t part) const { return states[part * stride]; }
+
   template <typename Term>
   Vec<T> max(const Term& term) const {
-    return fold(count, -kLargest<T>, [&](int64_t i) { return term(states[i * stride]); }, Max{});
+    return fold(count, -kLargest<T>, [&](int64_t i) { return term((*this)[i]); }, Max{});
   }
 
   template <typename Term>
   Vec<T> sum(const Term& term) const {
-    return fold(count, T(0), [&](int64_t i) { return term(states[i * stride]); }, Plus{});
+    return fold(count, T(0), [&](int64_t i) { return term((*this)[i]); }, Plus{});
   }
 };
 

@@ -9,28 +9,27 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 template <typename T, int Inputs, Direction Way>
 class Slice {
  public:
+  using value_type = T;
+
   int64_t origin;
 
   // The buffers are contiguous. `kept` has room for whole vectors.
   Slice(int64_t start, int64_t length, std::array<const T*, Inputs> inputs, T* output, T* kept)
       : origin(start), length_(length), inputs_(inputs), output_(output), kept_(kept) {}
 
-  Vec<T> max() const {
-    return reduce(
-        -kLargest<T>, [x = inputs_[0]](int64_t /*i*/, int64_t at) { return Vec<T>::loadu(x + at); },
-        Max{});
+  template <typename Term>
+  Vec<T> max(const Term& term) const {
+    return reduce(-kLargest<T>, terms(term), Max{});
   }
 
   template <typename Term>
   Vec<T> sum(const Term& term) const {
-    return reduce(
-        T(0), [=, inputs = inputs_](int64_t /*i*/, int64_t at) { return apply(term, inputs, at); },
-        Plus{});
+    return reduce(T(0), terms(term), Plus{});
   }
 
   template <typename Value>
   void map(const Value& value) const {
-    write([=, inputs = inputs_](int64_t /*i*/, int64_t at) { return apply(value, inputs, at); });
+    write(terms(value));
   }
 
   // As sum, and remembers the terms for scale_kept: that saves computing a costly term twice.
@@ -75,6 +74,11 @@ class Slice {
     } else {
       return function(j, Vec<T>::loadu(inputs[0] + at), Vec<T>::loadu(inputs[1] + at));
     }
+  }
+
+  template <typename Function>
+  auto terms(const Function& function) const {
+    return [=, inputs = inputs_](int64_t /*i*/, int64_t at) { return apply(function, inputs, at); };
   }
 
   // vector(i, at) is the i-th vector, which starts `at` values into the buffers.

@@ -46,6 +46,10 @@ TilePlan plan_tiles(const Rows& rows, int64_t lanes) {
             .rows_per_tile = std::min(run, rows.dims[dim].size),
             .parts = ceil_div(rows.length, part)};
   }
+  return plan_along(rows);
+}
+
+TilePlan plan_along(const Rows& rows) {
   return {.direction = Direction::Along,
           .tile_dim = 0,
           .rows_per_tile = std::clamp<int64_t>(kAlongTile / rows.length, 1, rows.dims[0].size),

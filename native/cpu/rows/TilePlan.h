@@ -24,6 +24,9 @@ struct TilePlan {
 // `lanes` is the number of values in a vector.
 TilePlan plan_tiles(const Rows& rows, int64_t lanes);
 
+// For rows that are at least a vector long.
+TilePlan plan_along(const Rows& rows);
+
 std::ostream& operator<<(std::ostream& out, const TilePlan& plan);
 
 }  // namespace aten_ops::native::cpu
