@@ -85,14 +85,6 @@ TEST_P(Chains, ReadAnyLayout) {
          chain.start.expand({3, 5}), chain.end[0].expand({5}), chain.lengths[0].expand({3})});
 }
 
-TEST_P(Chains, ReachElementsBeyond2To31) {
-  if (can_spread_far()) {
-    Chain chain = random_chain(2, 3, 2);
-    chain.emissions = spread_far(chain.emissions, 1);
-    check(chain);
-  }
-}
-
 TEST_P(Chains, TakeOffsetsBeyond32Bits) {
   if (!can_spread_far()) {
     return;

@@ -1,4 +1,4 @@
-"""Operators for PyTorch that run at the hardware's limit, and are right on every input."""
+"""Operators for PyTorch that run at the hardware's limit, each within a stated error bound."""
 
 # Importing the rules registers them. `_library` comes first, as it defines the operators.
 from . import _library, _sharding, _vmap  # noqa: F401

@@ -17,7 +17,7 @@ from benchmarks import (
     programs,
     report,
     results,
-    workloads,
+    rows,
 )
 from benchmarks.results import Result
 
@@ -33,7 +33,7 @@ def result(case, ours, target=None, sweep=""):
 
 class Measuring(unittest.TestCase):
     def test_times_ours_the_limit_and_the_peer(self):
-        measured = measure.measure(workloads.softmax(8, 8), [], "cpu", with_compiled=False)
+        measured = measure.measure(rows.softmax(8, 8), [], "cpu", with_compiled=False)
         self.assertEqual(list(measured.microseconds), ["ours", "copy", "stock"])
         self.assertGreater(min(measured.microseconds.values()), 0)
 
@@ -44,13 +44,13 @@ class Measuring(unittest.TestCase):
 
     def test_checks_pass_right_results_and_refuse_wrong_ones(self):
         for workload in (
-            workloads.softmax(4, 9),
-            workloads.softmax(4, 9, dim=0, dtype=torch.bfloat16),
-            workloads.log_softmax(4, 9),
-            workloads.logsumexp(4, 9),
-            workloads.softmax_backward(4, 9),
-            workloads.log_softmax_backward(4, 9, dtype=torch.bfloat16),
-            workloads.host_time("softmax"),
+            rows.softmax(4, 9),
+            rows.softmax(4, 9, dim=0, dtype=torch.bfloat16),
+            rows.log_softmax(4, 9),
+            rows.logsumexp(4, 9),
+            rows.softmax_backward(4, 9),
+            rows.log_softmax_backward(4, 9, dtype=torch.bfloat16),
+            rows.host_time("softmax"),
             margin.multi_margin_loss(4, 9),
             margin.multi_margin_loss_backward(4, 9),
             combination.linear_combination(2, 3, 9),
@@ -75,7 +75,7 @@ class Measuring(unittest.TestCase):
                     self.assertRaises(ValueError, trial.check, right * factor)
 
     def test_wrong_result_is_not_timed(self):
-        workload = workloads.softmax(4, 9)
+        workload = rows.softmax(4, 9)
         wrong = dataclasses.replace(workload.prepare("cpu"), ours=torch.ones_like)
         workload = dataclasses.replace(workload, prepare=lambda device: wrong)
         self.assertRaises(ValueError, measure.measure, workload, [], "cpu", False)

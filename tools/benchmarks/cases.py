@@ -9,8 +9,7 @@ from benchmarks.margin import multi_margin_loss, multi_margin_loss_backward
 from benchmarks.products import log_matmul, log_matmul_with_backward, max_matmul
 from benchmarks.programs import pixel_cross_entropy, sampling, softmax_time, training_step
 from benchmarks.results import MICROSECOND, Target
-from benchmarks.trial import Workload, bf16, c64, f32
-from benchmarks.workloads import (
+from benchmarks.rows import (
     host_time,
     log_softmax,
     log_softmax_backward,
@@ -19,6 +18,7 @@ from benchmarks.workloads import (
     softmax,
     softmax_backward,
 )
+from benchmarks.trial import Workload, bf16, c64, f32
 
 # A case without a target is a known weak spot, timed so that the page shows it.
 Case = tuple[Workload] | tuple[Workload, Target] | tuple[Workload, Target, Target]
@@ -161,7 +161,7 @@ CASES: dict[str, list[Case]] = {
         (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
         (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
         (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
-        (log_matmul(1, 1, 2**20, 1),),
+        (log_matmul(1, 1, 2**20, 1), faster(2, "stock")),
         (matrix_exp(65536, 4), faster(10, "stock")),
         (matrix_exp(1024, 20), faster(2, "stock")),
         (matrix_exp(1, 4), faster(15, "stock")),
