@@ -9,7 +9,7 @@ from toolchain.environment import Torch
 from toolchain.shell import fail, output_of, run, say
 
 OLDEST = "2.10.0"
-CPU_ONLY = "libtorch=2.14.1=cpu_generic*"
+CPU_ONLY = f"libtorch={OLDEST}=cpu_generic*"
 
 
 def newest_version() -> str:
