@@ -44,7 +44,7 @@ class SoftmaxGradient : public OpTest {
 };
 
 TEST_P(SoftmaxGradient, KernelsAreRightForEachRowLength) {
-  for (const int64_t length : {1, 2, 5, 10, 16, 33, 128, 257, 1000, 4099, 30522, 65537}) {
+  for (const int64_t length : {1, 2, 5, 10, 16, 21, 33, 128, 257, 1000, 4099, 30522, 65537}) {
     check_kernels(random({2 + 2000 / length, length}, 3), 1, dtype());
   }
   expect_all_row_strategies_ran();

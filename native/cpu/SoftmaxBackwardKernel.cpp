@@ -10,6 +10,9 @@ template <typename narrow_t, typename wide_t>
 struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2>, MergeBySum<at::opmath_type<wide_t>> {
   using T = at::opmath_type<wide_t>;
   using V = Vec<T>;
+  // One reduction saves three transposes. That pays in float32, which needs no buffer along a row,
+  // and whose lanes at::vec reduces in registers.
+  static constexpr int64_t kMinVectorsAlong = std::is_same_v<narrow_t, float> ? 1 : 2;
 
   bool is_log;
 

@@ -34,6 +34,8 @@ struct RowOp {
   using output_t = std::conditional_t<kWritesRow, Output, Input>;
   using opmath_t = at::opmath_type<Input>;
   static constexpr int kInputs = Inputs;
+  // Below this many vectors, reducing across the lanes of each row costs more than transposing.
+  static constexpr int64_t kMinVectorsAlong = 2;
 };
 
 // For operators whose State is a plain sum.

@@ -115,7 +115,7 @@ class TileRunner {
 // Runs a row operator (see RowOp.h) on `rows`.
 template <typename Op>
 void run_rows(const char* name, const Rows& rows, const Op& op) {
-  const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>);
+  const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>, Op::kMinVectorsAlong);
   log_plan(name, plan, rows.count(), " x ", rows.length);
   if (plan.direction == Direction::Along) {
     TileRunner<Op, Direction::Along>(op, rows, plan).run();

@@ -20,12 +20,10 @@ constexpr int64_t kAcrossPart = 64;
 constexpr int64_t kShortestRun = 64;
 constexpr int64_t kMaxWholeRowAcross = 4096;
 constexpr int64_t kEnoughTiles = 16;
-// Below this many vectors, reducing across the lanes of each row costs more than transposing.
-constexpr int64_t kMinVectorsAlong = 2;
 
 }  // namespace
 
-TilePlan plan_tiles(const Rows& rows, int64_t lanes) {
+TilePlan plan_tiles(const Rows& rows, int64_t lanes, int64_t min_vectors_along) {
   const auto longest = std::ranges::max_element(rows.dims, {}, &Batch::Dim::size);
   const int dim = rows.dims[0].size >= lanes ? 0 : static_cast<int>(longest - rows.dims.begin());
   const bool fills_lanes = 2 * rows.dims[dim].size >= lanes;
@@ -34,7 +32,7 @@ TilePlan plan_tiles(const Rows& rows, int64_t lanes) {
     return rows.steps[operand] > 1 && rows.dims[dim].strides[operand] < rows.steps[operand] * bytes;
   };
   const bool is_awkward_along =
-      is_closer_across(0) || is_closer_across(1) || rows.length < kMinVectorsAlong * lanes;
+      is_closer_across(0) || is_closer_across(1) || rows.length < min_vectors_along * lanes;
   if (rows.length < lanes || (fills_lanes && is_awkward_along)) {
     const bool is_whole =
         rows.length <=

@@ -21,8 +21,9 @@ struct TilePlan {
   int64_t parts;
 };
 
-// `lanes` is the number of values in a vector.
-TilePlan plan_tiles(const Rows& rows, int64_t lanes);
+// `lanes` is the number of values in a vector. Rows of fewer than `min_vectors_along` vectors are
+// transposed, if there are enough of them to fill the lanes.
+TilePlan plan_tiles(const Rows& rows, int64_t lanes, int64_t min_vectors_along);
 
 // For rows that are at least a vector long.
 TilePlan plan_along(const Rows& rows);
