@@ -26,11 +26,7 @@ def cpu_only(arguments: Namespace) -> None:
     """the tests with a libtorch that has no CUDA, and without nvcc"""
     torch = other_torches.cpu_only()
     folders = os.environ["PATH"].split(os.pathsep)
-    variables = {
-        "PATH": os.pathsep.join(f for f in folders if not (Path(f) / "nvcc").exists()),
-        # This libtorch may need a later C++ runtime than the compiler's, and brings it.
-        "LDFLAGS": f"-L{torch.root / 'lib'}",
-    }
+    variables = {"PATH": os.pathsep.join(f for f in folders if not (Path(f) / "nvcc").exists())}
     definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
     configured = build.configure(definitions, "cpu-only", torch=torch, variables=variables)
     if "nvcc" in (configured.folder / "CMakeCache.txt").read_text():

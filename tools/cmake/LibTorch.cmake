@@ -89,6 +89,15 @@ function(aten_ops_find_libtorch)
       "${root}/include" "${root}/include/torch/csrc/api/include")
     target_link_libraries(aten_ops::libtorch INTERFACE
       "${root}/lib/libtorch_cpu.so" "${root}/lib/libc10.so")
+    # conda's libtorch leaves SLEEF, which at::vec calls, in a library next to it, and may need a
+    # later C++ runtime than the compiler's.
+    file(REAL_PATH "${root}/lib/libtorch_cpu.so" torch_cpu)
+    foreach(name libsleef.so libstdc++.so)
+      cmake_path(REPLACE_FILENAME torch_cpu ${name} OUTPUT_VARIABLE library)
+      if(EXISTS "${library}")
+        target_link_libraries(aten_ops::libtorch INTERFACE "${library}")
+      endif()
+    endforeach()
     # libtorch.so defines nothing, but loading it loads every back end of the build.
     target_link_options(aten_ops::libtorch INTERFACE
       "LINKER:--push-state,--no-as-needed,${root}/lib/libtorch.so,--pop-state")
