@@ -82,6 +82,14 @@ if(ATEN_OPS_BUILD_EXAMPLES)
   endforeach()
 endif()
 
+file(GLOB released_programs CONFIGURE_DEPENDS compatibility/*/*.cpp)
+foreach(source IN LISTS released_programs)
+  string(REGEX REPLACE ".*/(.+)/(.+)\\.cpp" "compatibility_\\1_\\2" program "${source}")
+  add_executable(${program} "${source}")
+  target_link_libraries(${program} PRIVATE aten_ops::aten_ops aten_ops_warnings)
+  add_test(NAME ${program} COMMAND ${program})
+endforeach()
+
 # The program prints one line, so a warning fails these too.
 add_executable(unlinked Unlinked.cpp)
 target_link_libraries(unlinked PRIVATE aten_ops::libtorch aten_ops_warnings)
@@ -104,14 +112,14 @@ endforeach()
 if(NOT DEFINED ATEN_OPS_TORCH_PYTHON)
   find_program(ATEN_OPS_TORCH_PYTHON python3 HINTS "${ATEN_OPS_TORCH_ROOT}/../../../../bin")
 endif()
-foreach(suite python install)
+foreach(suite python compatibility install)
   add_test(NAME ${suite} COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
     -s "${CMAKE_CURRENT_SOURCE_DIR}/${suite}")
   if(NOT ATEN_OPS_TORCH_PYTHON)
     set_tests_properties(${suite} PROPERTIES DISABLED ON)
   endif()
 endforeach()
-set_tests_properties(python PROPERTIES ENVIRONMENT_MODIFICATION
+set_tests_properties(python compatibility PROPERTIES ENVIRONMENT_MODIFICATION
   "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tools")
 # pip builds with this build's settings, so that ccache can serve it.
 set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"
