@@ -24,7 +24,7 @@ struct WorkOn {
 
 using Work = WorkOn<Weight<0>, Weight<1>, Weight<2>>;
 
-// Runs each line of a stage. See native/chain/Team.h.
+// Runs each line of a stage. See native/core/Team.h.
 using StageKernel = void(c10::Device device, const Work::Stage& stage);
 // Runs each sweep from end to end. On CUDA, there are at most kMaxResidentStates.
 using SweepKernel = void(c10::Device device, const Work::AnySweeps& sweeps);

@@ -2,7 +2,7 @@
 
 #include "dispatch/CaptureStub.h"
 #include "dispatch/ChainStubs.h"
-#include "dispatch/MatrixExpStubs.h"
+#include "dispatch/ExpStubs.h"
 
 namespace at::native {
 

@@ -2,7 +2,7 @@
 
 #include <ATen/native/DispatchStub.h>
 
-#include "native/SumOfParts.h"
+#include "native/core/SumOfParts.h"
 
 namespace at {
 class TensorBase;

@@ -2,16 +2,16 @@
 #include <torch/library.h>
 
 #include "aten_ops/build_info.h"
-#include "native/Chain.h"
-#include "native/ChainPaths.h"
-#include "native/LinearCombination.h"
-#include "native/LogMatmul.h"
-#include "native/LogMatmulMarginal.h"
-#include "native/LogSumExp.h"
-#include "native/MatrixExp.h"
-#include "native/MaxMatmul.h"
-#include "native/MultiMarginLoss.h"
-#include "native/Softmax.h"
+#include "native/chain/Chain.h"
+#include "native/chain/ChainPaths.h"
+#include "native/combination/LinearCombination.h"
+#include "native/exp/MatrixExp.h"
+#include "native/losses/MultiMarginLoss.h"
+#include "native/products/LogMatmul.h"
+#include "native/products/LogMatmulMarginal.h"
+#include "native/products/MaxMatmul.h"
+#include "native/softmax/LogSumExp.h"
+#include "native/softmax/Softmax.h"
 
 namespace aten_ops {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "dispatch/CaptureStub.h"
 #include "dispatch/Stubs.h"
-#include "native/cpu/ChainKernels.h"
+#include "native/chain/cpu/Kernels.h"
 #include "native/cpu/Kernels.h"
-#include "native/cpu/MatrixExpKernels.h"
+#include "native/exp/cpu/Kernels.h"
 
 namespace at::native {
 

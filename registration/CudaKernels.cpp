@@ -1,8 +1,8 @@
 #include "dispatch/Stubs.h"
+#include "native/chain/cuda/Kernels.h"
 #include "native/cuda/Capture.h"
 #include "native/cuda/Kernels.h"
-#include "native/cuda/chain/Kernels.h"
-#include "native/cuda/exp/Kernels.h"
+#include "native/exp/cuda/Kernels.h"
 
 namespace at::native {
 

@@ -11,55 +11,55 @@ if(NOT TARGET GTest::gtest)
 endif()
 
 add_executable(aten_ops_test
-  ChainArgumentsTest.cpp
-  ChainGradientTest.cpp
-  ChainPlanTest.cpp
-  ChainTest.cpp
+  chain/ChainArgumentsTest.cpp
+  chain/ChainGradientTest.cpp
+  chain/ChainPlanTest.cpp
+  chain/ChainTest.cpp
   HugeTensorTest.cpp
-  LinearCombinationGradientTest.cpp
-  LinearCombinationTest.cpp
-  LogMatmulGradientTest.cpp
-  LogMatmulPropertyTest.cpp
-  LogMatmulTest.cpp
-  LogSumExpTest.cpp
-  MatrixExpTest.cpp
-  MaxMatmulTest.cpp
-  MultiMarginLossGradientTest.cpp
-  MultiMarginLossTest.cpp
-  OverridesTest.cpp
-  RowsTest.cpp
-  SoftmaxGradientTest.cpp
-  SoftmaxTest.cpp
-  ThreadsTest.cpp
-  cuda/CombinationPlanTest.cpp
-  cuda/ProductPlanTest.cpp
-  cuda/RowPlanTest.cpp
+  combination/LinearCombinationGradientTest.cpp
+  combination/LinearCombinationTest.cpp
+  products/LogMatmulGradientTest.cpp
+  products/LogMatmulPropertyTest.cpp
+  products/LogMatmulTest.cpp
+  softmax/LogSumExpTest.cpp
+  exp/MatrixExpTest.cpp
+  products/MaxMatmulTest.cpp
+  losses/MultiMarginLossGradientTest.cpp
+  losses/MultiMarginLossTest.cpp
+  core/OverridesTest.cpp
+  core/RowsTest.cpp
+  softmax/SoftmaxGradientTest.cpp
+  softmax/SoftmaxTest.cpp
+  core/ThreadsTest.cpp
+  combination/CombinationPlanTest.cpp
+  products/ProductPlanTest.cpp
+  core/RowPlanTest.cpp
   property/Case.cpp
-  property/ChainCases.cpp
-  property/MatrixCases.cpp
+  chain/RandomCases.cpp
+  products/RandomCases.cpp
   property/Plans.cpp
   property/PropertyTest.cpp
-  property/RowCases.cpp
+  softmax/RandomCases.cpp
   support/AllOperators.cpp
   support/Bounds.cpp
-  support/BoundsTest.cpp
-  support/ChainReference.cpp
-  support/ChainTest.cpp
+  core/BoundsTest.cpp
+  chain/Reference.cpp
+  chain/Fixture.cpp
   support/Derivatives.cpp
-  support/ExpReference.cpp
+  exp/Reference.cpp
   support/Inputs.cpp
   support/Main.cpp
   support/OpTest.cpp
-  support/ProductReferences.cpp
-  support/ProductTest.cpp
-  support/RowReferences.cpp)
+  products/Reference.cpp
+  products/Fixture.cpp
+  softmax/Reference.cpp)
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
-set_source_files_properties(support/Bounds.cpp support/ChainReference.cpp support/ExpReference.cpp
-  support/ProductReferences.cpp support/RowReferences.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/Bounds.cpp chain/Reference.cpp exp/Reference.cpp
+  products/Reference.cpp softmax/Reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(ATEN_OPS_WITH_CUDA)
-  target_sources(aten_ops_test PRIVATE cuda/GraphsTest.cpp)
+  target_sources(aten_ops_test PRIVATE core/GraphsTest.cpp)
 endif()
 
 # A run whose tests were all skipped exits with 77.

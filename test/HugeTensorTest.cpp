@@ -1,7 +1,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "aten_ops/aten_ops.h"
-#include "test/support/ChainReference.h"
+#include "test/chain/Reference.h"
 #include "test/support/Derivatives.h"
 #include "test/support/OpTest.h"
 #include "test/support/References.h"

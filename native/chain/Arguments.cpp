@@ -2,7 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
-#include "native/Checks.h"
+#include "native/core/Checks.h"
 
 namespace aten_ops::native::chain {
 namespace {

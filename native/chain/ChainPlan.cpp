@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "native/Forced.h"
-#include "native/IntMath.h"
-#include "native/PlanLog.h"
+#include "native/core/Forced.h"
+#include "native/core/IntMath.h"
+#include "native/core/PlanLog.h"
 
 namespace aten_ops::native::chain {
 namespace {

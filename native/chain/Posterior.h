@@ -1,7 +1,7 @@
 #pragma once
 
 #include "native/chain/Messages.h"
-#include "native/chain/Team.h"
+#include "native/core/Team.h"
 
 // From the messages to the gradients: the marginals of the states, and the expected counts of the
 // transitions.

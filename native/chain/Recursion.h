@@ -1,9 +1,9 @@
 #pragma once
 
-#include "native/Certificate.h"
-#include "native/IntMath.h"
-#include "native/MaxMatmul.h"
 #include "native/chain/Run.h"
+#include "native/core/IntMath.h"
+#include "native/products/Certificate.h"
+#include "native/products/MaxMatmul.h"
 
 namespace aten_ops::native::chain {
 

@@ -3,7 +3,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/empty.h>
 
-#include "native/SumOfParts.h"
+#include "native/core/SumOfParts.h"
 
 namespace aten_ops::native::chain {
 namespace {

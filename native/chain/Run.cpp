@@ -1,7 +1,7 @@
 #include "native/chain/Run.h"
 
-#include "native/Gemm.h"
-#include "native/IntMath.h"
+#include "native/core/Gemm.h"
+#include "native/core/IntMath.h"
 
 namespace aten_ops::native::chain {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "native/chain/Messages.h"
-#include "native/chain/Team.h"
+#include "native/core/Team.h"
 
 namespace aten_ops::native::chain {
 

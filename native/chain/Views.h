@@ -1,7 +1,7 @@
 #pragma once
 
-#include "native/Rounding.h"
-#include "native/chain/Weight.h"
+#include "native/core/Rounding.h"
+#include "native/core/Weight.h"
 
 // How the stages see the caller's tensors, which are float32 or float64 here.
 namespace aten_ops::native::chain {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/Arithmetic.h"
+#include "native/core/Arithmetic.h"
 #include "native/cpu/Vec.h"
 
 // Runs of elements, on their way to and from a contiguous buffer in the type of their sums.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/chain/Team.h"
+#include "native/core/Team.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "native/Limits.h"
+#include "native/core/Limits.h"
 
 // What the CPU kernels need beyond at::vec.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {

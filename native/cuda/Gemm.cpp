@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "native/Matrix.h"
-#include "native/PlanLog.h"
+#include "native/core/Matrix.h"
+#include "native/core/PlanLog.h"
 #include "native/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {

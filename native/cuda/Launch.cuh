@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "native/Batch.h"
+#include "native/core/Batch.h"
 #include "native/cuda/DeviceLimits.h"
 #include "native/cuda/Geometry.h"
 

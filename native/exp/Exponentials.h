@@ -1,8 +1,8 @@
 #pragma once
 
 #include "dispatch/Types.h"
-#include "native/Batch.h"
-#include "native/Matrix.h"
+#include "native/core/Batch.h"
+#include "native/core/Matrix.h"
 #include "native/exp/Number.h"
 
 namespace aten_ops::native {

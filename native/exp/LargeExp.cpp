@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "dispatch/CaptureStub.h"
-#include "dispatch/MatrixExpStubs.h"
-#include "native/Gemm.h"
-#include "native/LinearCombination.h"
-#include "native/PlanLog.h"
+#include "dispatch/ExpStubs.h"
+#include "native/combination/LinearCombination.h"
+#include "native/core/Gemm.h"
+#include "native/core/PlanLog.h"
 #include "native/exp/Exponentials.h"
 #include "native/exp/Taylor.h"
 #include "native/exp/Triangular.h"

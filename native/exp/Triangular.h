@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "native/Matrix.h"
+#include "native/core/Matrix.h"
 
 namespace aten_ops::native {
 

@@ -5,11 +5,11 @@
 #include <bitset>
 
 #include "dispatch/Types.h"
-#include "native/LinearCombination.h"
-#include "native/LogSumExp.h"
-#include "native/MatrixExp.h"
-#include "native/MultiMarginLoss.h"
-#include "native/Softmax.h"
+#include "native/combination/LinearCombination.h"
+#include "native/exp/MatrixExp.h"
+#include "native/losses/MultiMarginLoss.h"
+#include "native/softmax/LogSumExp.h"
+#include "native/softmax/Softmax.h"
 #include "registration/TorchVersions.h"
 
 namespace aten_ops::overrides {

@@ -1,7 +1,7 @@
 #include <ATen/ops/zeros.h>
 #include <aten_ops/aten_ops.h>
 
-#if defined(IS_OUTSIDE_THE_TREE) && (__has_include("native/Rows.h") || \
+#if defined(IS_OUTSIDE_THE_TREE) && (__has_include("native/core/Rows.h") || \
                                      __has_include("dispatch/Stubs.h"))
 #error "A consumer must see nothing but aten_ops/"
 #endif

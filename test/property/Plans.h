@@ -4,11 +4,11 @@
 #include <mutex>
 #include <set>
 
-#include "native/Forced.h"
-#include "native/PlanLog.h"
 #include "native/chain/ChainPlan.h"
-#include "native/cuda/products/ProductPlan.h"
+#include "native/core/Forced.h"
+#include "native/core/PlanLog.h"
 #include "native/cuda/rows/RowPlan.h"
+#include "native/products/cuda/ProductPlan.h"
 #include "test/property/Case.h"
 
 namespace aten_ops::test::property {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/IntMath.h"
+#include "native/core/IntMath.h"
 #include "native/cpu/rows/Region.h"
 #include "native/cpu/rows/RowOp.h"
 #include "native/cpu/rows/Slice.h"

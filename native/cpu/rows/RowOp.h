@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/Rows.h"
+#include "native/core/Rows.h"
 #include "native/cpu/Fold.h"
 
 // A row operator is a functor that derives from RowOp and has:

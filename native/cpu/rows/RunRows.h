@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "native/PlanLog.h"
+#include "native/core/PlanLog.h"
 #include "native/cpu/rows/Panel.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {

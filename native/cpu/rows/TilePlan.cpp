@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "native/IntMath.h"
+#include "native/core/IntMath.h"
 
 namespace aten_ops::native::cpu {
 namespace {

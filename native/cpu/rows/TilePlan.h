@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <ostream>
 
-#include "native/Rows.h"
+#include "native/core/Rows.h"
 
 namespace aten_ops::native::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "native/Limits.h"
+#include "native/core/Limits.h"
 
 namespace aten_ops::native::cuda {
 

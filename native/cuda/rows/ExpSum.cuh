@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/Rows.h"
+#include "native/core/Rows.h"
 #include "native/cuda/device/Math.cuh"
 
 namespace aten_ops::native::cuda {

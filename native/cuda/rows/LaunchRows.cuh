@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "native/IntMath.h"
-#include "native/SumOfParts.h"
+#include "native/core/IntMath.h"
+#include "native/core/SumOfParts.h"
 #include "native/cuda/Workspace.h"
 #include "native/cuda/rows/ColumnsKernel.cuh"
 #include "native/cuda/rows/PackedKernel.cuh"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "native/Rows.h"
+#include "native/core/Rows.h"
 #include "native/cuda/device/Pack.cuh"
 #include "native/cuda/device/Team.cuh"
 #include "native/cuda/rows/RowPlan.h"

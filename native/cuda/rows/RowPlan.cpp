@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "native/IntMath.h"
-#include "native/PlanLog.h"
+#include "native/core/IntMath.h"
+#include "native/core/PlanLog.h"
 
 namespace aten_ops::native::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <ostream>
 
-#include "native/Forced.h"
+#include "native/core/Forced.h"
 #include "native/cuda/DeviceLimits.h"
 #include "native/cuda/Geometry.h"
 

@@ -1,0 +1,155 @@
+#include <ATen/Parallel.h>
+
+#include <vector>
+
+#include "native/chain/cpu/Kernels.h"
+#include "native/core/IntMath.h"
+#include "native/cpu/Convert.h"
+#include "native/cpu/FlushDenormals.h"
+#include "native/cpu/SimdTeam.h"
+#include "native/cpu/Vec.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+namespace {
+
+using namespace chain;
+using V = Vec<double>;
+
+constexpr int64_t kDoublesPerLine = 8;
+
+// Calls body.operator()<Vectors>(first) for blocks of whole vectors that cover the columns. The
+// last may overlap the one before.
+template <int Vectors, typename Body>
+void for_each_block(int64_t columns, int64_t first, const Body& body) {
+  constexpr int64_t kWidth = Vectors * kLanes<double>;
+  for (; first + kWidth <= columns; first += kWidth) {
+    body.template operator()<Vectors>(first);
+  }
+  if constexpr (Vectors > 1) {
+    for_each_block<Vectors / 2>(columns, first, body);
+  } else if (first < columns) {
+    body.template operator()<1>(columns - kWidth);
+  }
+}
+
+// sums[j] = the sum over i of x[i] * matrix[i, j].
+void multiply_vectorised(const Product<Weight<0>>& product, const double* matrix, int64_t states) {
+  for_each_block<8>(states, 0, [&]<int Vectors>(int64_t first) {
+    std::array<V, Vectors> sums;
+    sums.fill(V(0));
+    for (int64_t i = 0; i < states; ++i) {
+      const double* row = matrix + i * states + first;
+      unrolled<Vectors>([&](auto v) {
+        sums[v] =
+            at::vec::fmadd(V(product.factors[i]), V::loadu(row + v * kLanes<double>), sums[v]);
+      });
+    }
+    unrolled<Vectors>([&](auto v) { sums[v].store(product.sums + first + v * kLanes<double>); });
+  });
+}
+
+// The same for best scores. The sum of the terms shows whether one is NaN.
+void multiply_vectorised(const Product<Best>& product, const double* matrix, int64_t states) {
+  for_each_block<4>(states, 0, [&]<int Vectors>(int64_t first) {
+    std::array<V, Vectors> scores;
+    std::array<V, Vectors> indices;
+    std::array<V, Vectors> sums;
+    scores.fill(V(-kInfinity<double>));
+    indices.fill(V(0));
+    sums.fill(V(0));
+    for (int64_t i = 0; i < states; ++i) {
+      const double* row = matrix + i * states + first;
+      const V index(static_cast<double>(i));
+      unrolled<Vectors>([&](auto v) {
+        const V term = V(product.factors[i]) + V::loadu(row + v * kLanes<double>);
+        indices[v] = V::blendv(indices[v], index, term > scores[v]);
+        scores[v] = Max{}(scores[v], term);
+        sums[v] = sums[v] + term;
+      });
+    }
+    unrolled<Vectors>([&](auto v) {
+      const int64_t column = first + v * kLanes<double>;
+      V::blendv(scores[v], sums[v], sums[v].isnan()).store(product.sums + column);
+      std::array<double, kLanes<double>> lanes;
+      indices[v].store(lanes.data());
+      std::copy(lanes.begin(), lanes.end(), product.indices + column);
+    });
+  });
+}
+
+template <typename T>
+void multiply(const Product<T>& product, const Tables<T>& table) {
+  if constexpr (T::kOrder == 0) {
+    if (table.states >= kLanes<double>) {
+      multiply_vectorised(product, table.factors, table.states);
+      return;
+    }
+  }
+  for (int64_t j = 0; j < table.states; ++j) {
+    const auto sum = table.column_sum(
+        [&](int64_t i) { return T::Factor::load(product.factors + i, product.plane); }, j);
+    if constexpr (kIsBest<T>) {
+      product.sums[j] = sum.best().score;
+      product.indices[j] = sum.index;
+    } else {
+      sum.store(product.sums + j, product.plane);
+    }
+  }
+}
+
+template <typename T>
+[[gnu::flatten]] void run_sweeps(const Sweeps<T>& sweeps, int64_t begin, int64_t end) {
+  [[maybe_unused]] const FlushDenormals flush;
+  const SimdTeam team;
+  const int64_t states = sweeps.tracks.chains.states;
+  // The factors, the sums, and two rows for the messages that no track keeps.
+  const int64_t size = Store<T>::kWords * states;
+  std::vector<double> scratch(4 * size);
+  std::vector<int64_t> indices(kIsBest<T> ? states : 0);
+  double shift = 0;
+  const Product<T> product{scratch.data(), &scratch[size], states, indices.data(), &shift};
+  const auto spare = [&](int64_t position) {
+    return Store<T>{&scratch[(2 + position % 2) * size], states, false};
+  };
+
+  for (int64_t index = begin; index < end; ++index) {
+    const Sweep<T> sweep = sweeps.at(index);
+    if (sweep.is_empty()) {
+      continue;
+    }
+    const Track<T>& track = sweep.track;
+    Store<T> previous =
+        sweep.fills_track() && sweep.opens_track ? track.messages(sweep.first) : spare(sweep.first);
+    team.for_each(states, [&](int64_t j) { previous.set(j, sweep.initial(j)); });
+    for (int64_t position = sweep.first + 1; position < sweep.end; ++position) {
+      const Tables<T> table = track.table(position);
+      const Store<T> next = sweep.fills_track() ? track.messages(position) : spare(position);
+      // These arrive during the product. The processor does not foresee rows that have gaps.
+      const double* const wanted = track.emissions(position).data;
+      for (int64_t j = 0; j < states; j += kDoublesPerLine) {
+        __builtin_prefetch(wanted + j);
+        __builtin_prefetch(next.data + j, /*for writing*/ 1);
+      }
+      product.begin(team, states, previous);
+      multiply(product, table);
+      product.finish(team, table, previous, track.emissions(position), next);
+      previous = next;
+    }
+    team.for_each(sweep.fills_track() ? 0 : states,
+                  [&](int64_t j) { sweep.result.set(j, previous[j]); });
+  }
+}
+
+}  // namespace
+
+void chain_sweep(c10::Device /*device*/, const Work::AnySweeps& sweeps) {
+  std::visit(
+      [](const auto& each) {
+        const int64_t entries = each.chunk * each.tracks.chains.states;
+        at::parallel_for(0, each.count(), ceil_div(kGrainElements / 8, entries),
+                         [&](int64_t begin, int64_t end) { run_sweeps(each, begin, end); });
+      },
+      sweeps);
+}
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -1,0 +1,40 @@
+#include "native/core/MatrixProducts.h"
+
+namespace aten_ops::native {
+
+MatrixProducts MatrixProducts::transposed() const {
+  const auto exchange_sides = [](auto per_operand) {
+    std::swap(per_operand[kA], per_operand[kB]);
+    std::swap(per_operand[kGradA], per_operand[kGradB]);
+    return per_operand;
+  };
+  MatrixProducts result;
+  result.device = device;
+  result.data = exchange_sides(data);
+  result.dtypes = exchange_sides(dtypes);
+  for (const Dim& dim : dims) {
+    result.dims.push_back({dim.size, exchange_sides(dim.strides)});
+  }
+  result.whole_count = whole_count;
+  result.shape = shape.transposed();
+  result.strides = exchange_sides(strides);
+  for (MatrixStrides& each : result.strides) {
+    each = each.transposed();
+  }
+  return result;
+}
+
+void MatrixProducts::for_each_gradient(c10::function_ref<void(const MatrixProducts&)> body) const {
+  if (has(kGradA)) {
+    body(*this);
+  }
+  if (has(kGradB)) {
+    body(transposed());
+  }
+}
+
+std::ostream& operator<<(std::ostream& out, const ProductShape& shape) {
+  return out << shape.m << " x " << shape.k << " x " << shape.n;
+}
+
+}  // namespace aten_ops::native

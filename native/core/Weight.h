@@ -1,0 +1,205 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "native/core/Jet.h"
+#include "native/core/Limits.h"
+
+// The two kinds of number that a recursion runs on. The code has no branches and calls no library,
+// so that loops over it are vectorised on the CPU.
+namespace aten_ops::native::chain {
+
+// A sum of larger scores could overflow. They count as NaN, and so does +inf.
+inline constexpr double kLargestScore = 1e290;
+
+// `condition ? a : b`. GCC makes branches of nested conditions, and then leaves their loop scalar.
+C10_DEVICE inline double choose(bool condition, double a, double b) {
+#ifdef __CUDA_ARCH__
+  return condition ? a : b;
+#else
+  const uint64_t mask = -static_cast<uint64_t>(condition);
+  return std::bit_cast<double>((std::bit_cast<uint64_t>(a) & mask) |
+                               (std::bit_cast<uint64_t>(b) & ~mask));
+#endif
+}
+
+namespace detail {
+
+inline constexpr int kFractionBits = 52;
+inline constexpr double kExponentBias = 1023;
+// The sum of this and a small natural number has that number in its low bits.
+inline constexpr double kIntegerShift = 0x1p52;
+
+// Taylor's series from term `Term` on, over that term. It converges for |r| <= log(2) / 2.
+template <int Term = 0>
+C10_DEVICE double exp_series(double r, double coefficient = 1) {
+  if constexpr (Term == 13) {
+    return coefficient;
+  } else {
+    return coefficient + r * exp_series<Term + 1>(r, coefficient / (Term + 1));
+  }
+}
+
+}  // namespace detail
+
+// 2^exponent for an integer. It is 0 below the normal range, and also for NaN, which is what the
+// difference of two exponents of zeros is.
+C10_DEVICE inline double power_of_two(double exponent) {
+  using namespace detail;
+  exponent = choose(exponent > -kExponentBias, exponent, -kExponentBias);
+  exponent = choose(exponent < kExponentBias, exponent, kExponentBias);
+  const auto biased = std::bit_cast<uint64_t>(exponent + (kIntegerShift + kExponentBias));
+  return std::bit_cast<double>(biased << kFractionBits);
+}
+
+// exp(score) as mantissa * 2^exponent. The exponent is an integer in a double, so no weight
+// underflows, and a recursion needs neither exp nor log. Zero has the exponent -inf, and NaN is in
+// the mantissa.
+template <int Order>
+struct Weight {
+  static constexpr int kOrder = Order;
+  using Factor = Jet<Order>;  // a weight over a power of two, as matrix products take it
+  using Sum = Jet<Order>;     // of products of factors
+
+  Jet<Order> mantissa;
+  double exponent;
+
+  static C10_DEVICE Weight zero() { return {{}, -kInfinity<double>}; }
+  static C10_DEVICE Weight one() { return {{{1}}, 0}; }
+  static C10_DEVICE double exponent_of(double score) {
+    return std::rint(score * std::numbers::log2e);
+  }
+
+  // Normalised.
+  static C10_DEVICE Weight of(const Jet<Order>& score) {
+    constexpr double kLog2High = 0x1.62e42feep-1;
+    constexpr double kLog2Low = 0x1.a39ef35793c76p-33;
+    const double x = score.value();
+    const double k = exponent_of(x);
+    const double rest = (x - k * kLog2High) - k * kLog2Low;
+    // Only the rounding of a huge score leaves more.
+    const double power = detail::exp_series(choose(std::fabs(rest) < 0.5, rest, 0));
+    const double m = choose(x < kLargestScore, choose(power < 1, 2 * power, power), kNaN<double>);
+    const Jet<Order> parts = score.through(m, m, m);
+    return {Jet<Order>::generate(
+                [&](int p) { return choose(k == -kInfinity<double>, 0, parts.parts[p]); }),
+            choose(x < kLargestScore, choose(power < 1, k - 1, k), 0)};
+  }
+
+  C10_DEVICE bool is_zero() const { return mantissa.value() == 0; }
+
+  C10_DEVICE Weight operator*(const Weight& other) const {
+    return {mantissa * other.mantissa, exponent + other.exponent};
+  }
+
+  // With the mantissa in [1, 2). It must not be denormal.
+  C10_DEVICE Weight normalised() const {
+    using namespace detail;
+    constexpr uint64_t kMask = 0x7ff;
+    const uint64_t biased = (std::bit_cast<uint64_t>(mantissa.value()) >> kFractionBits) & kMask;
+    const double excess = std::bit_cast<double>(biased | std::bit_cast<uint64_t>(kIntegerShift)) -
+                          (kIntegerShift + kExponentBias);
+    return {mantissa * std::bit_cast<double>((kMask - 1 - biased) << kFractionBits),
+            choose(is_zero(), -kInfinity<double>, exponent + excess)};
+  }
+
+  C10_DEVICE Factor factor(double shift) const { return mantissa * power_of_two(exponent - shift); }
+
+  static C10_DEVICE Sum term(const Factor& a, const Factor& b, int /*index*/) { return a * b; }
+
+  // The sum of term(0) ... term(count - 1). It is not normalised.
+  template <typename Team, typename Term>
+  static C10_DEVICE Weight add(Team& team, int64_t count, const Term& term) {
+    const double top = team.max(count, [&](int64_t i) { return term(i).exponent; });
+    return {team.sum(count, [&](int64_t i) { return term(i).factor(top); }), top};
+  }
+
+  // Packed, a normalised weight is the one number exponent + mantissa - 1. That is as precise as a
+  // score in float64.
+  using Words = std::array<double, Jet<Order>::kParts + 1>;
+
+  C10_DEVICE Words encode(bool is_packed) const {
+    Words words;
+    mantissa.store(words.data(), 1);
+    words.back() = exponent;
+    words[0] = choose(is_packed, exponent + (words[0] - 1), words[0]);
+    return words;
+  }
+
+  static C10_DEVICE Weight decode(const Words& words, bool is_packed) {
+    Weight weight{Jet<Order>::load(words.data(), 1), words.back()};
+    if constexpr (Order == 0) {
+      const double k = std::floor(words[0]);
+      const double m = choose(k == -kInfinity<double>, 0, (words[0] - k) + 1);
+      weight = {{{choose(is_packed, m, words[0])}}, choose(is_packed, k, words[1])};
+    }
+    return weight;
+  }
+};
+
+// The best of some scores, and which it was. The first wins a tie, and NaN wins over all.
+struct Best {
+  static constexpr int kOrder = 0;
+  using Factor = Jet<0>;
+
+  double score;
+  double index;
+
+  // Adding up the terms finds NaN in fewer instructions than comparing for it does.
+  struct Sum {
+    double score;
+    double total;
+    int index;
+
+    C10_DEVICE Sum operator+(const Sum& later) const {
+      const bool loses = later.score > score;
+      return {loses ? later.score : score, total + later.total, loses ? later.index : index};
+    }
+
+    C10_DEVICE Best best() const {
+      return {std::isnan(total) ? total : score, static_cast<double>(index)};
+    }
+  };
+
+  static C10_DEVICE Best zero() { return {-kInfinity<double>, 0}; }
+  static C10_DEVICE Best one() { return {0, 0}; }
+  static C10_DEVICE Best of(const Jet<0>& x) {
+    return {x.value() < kLargestScore ? x.value() : kNaN<double>, 0};
+  }
+
+  C10_DEVICE Best operator*(const Best& other) const { return {score + other.score, index}; }
+  C10_DEVICE Best normalised() const { return *this; }
+  C10_DEVICE Factor factor(double /*shift*/) const { return {{score}}; }
+
+  static C10_DEVICE Sum term(const Factor& a, const Factor& b, int index) {
+    const double both = a.value() + b.value();
+    return {both, both, index};
+  }
+
+  template <typename Team, typename Term>
+  static C10_DEVICE Best add(Team& team, int64_t count, const Term& term) {
+    const double top = team.max(count, [&](int64_t i) {
+      const double each = term(i).score;
+      return std::isnan(each) ? kInfinity<double> : each;
+    });
+    const double first = -team.max(count, [&](int64_t i) {
+      return term(i).score == top ? -static_cast<double>(i) : -kInfinity<double>;
+    });
+    return {top == kInfinity<double> ? kNaN<double> : top, first};
+  }
+
+  // Packed, it is just the score.
+  using Words = std::array<double, 2>;
+
+  C10_DEVICE Words encode(bool /*is_packed*/) const { return {score, index}; }
+  static C10_DEVICE Best decode(const Words& words, bool /*is_packed*/) {
+    return {words[0], words[1]};
+  }
+};
+
+template <typename T>
+inline constexpr bool kIsBest = std::is_same_v<T, Best>;
+
+}  // namespace aten_ops::native::chain

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "native/core/IntMath.h"
+#include "native/core/Team.h"
+#include "native/cuda/Launch.cuh"
+#include "native/cuda/device/Team.cuh"
+
+namespace aten_ops::native::cuda {
+
+inline constexpr int kMaxLineThreads = 256;
+
+// The threads that share a line of a chain stage: a power of two of them, within a warp or else the
+// whole block. No team waits for another, so each may branch and return as it likes.
+class LineTeam {
+ public:
+  // Small teams share blocks of `packed_threads`.
+  static LaunchShape shape(int64_t lines, int size, int packed_threads) {
+    const int threads = size <= kWarpSize ? packed_threads : size;
+    return {
+        .blocks = ceil_div(lines, threads / size), .threads = threads, .overlaps_previous = true};
+  }
+
+  __device__ explicit LineTeam(int size)
+      : size_(size), rank_(static_cast<int>(threadIdx.x) & (size - 1)), block_(size, 1) {
+    const unsigned first_lane = (threadIdx.x - rank_) % kWarpSize;
+    lanes_ = size < kWarpSize ? ((1U << size) - 1) << first_lane : ~0U;
+  }
+
+  __device__ int64_t line() const {
+    return (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(size_) - 1);
+  }
+
+  __device__ int rank() const { return rank_; }
+  __device__ bool is_leader() const { return rank_ == 0; }
+
+  __device__ void sync() const {
+    if (size_ > kWarpSize) {
+      __syncthreads();
+    } else {
+      __syncwarp(lanes_);
+    }
+  }
+
+  template <typename Combine>
+  __device__ double reduce(double value, const Combine& combine) {
+    if (size_ > kWarpSize) {
+      return block_.reduce(value, combine);
+    }
+    for (int distance = 1; distance < size_; distance *= 2) {
+      value = combine(value, __shfl_xor_sync(lanes_, value, distance));
+    }
+    return value;
+  }
+
+  template <typename Body>
+  __device__ void for_each(int64_t count, const Body& body) const {
+#pragma unroll 1
+    for (int64_t i = rank_; i < count; i += size_) {
+      body(i);
+    }
+  }
+
+  template <typename Term>
+  __device__ double max(int64_t count, const Term& term) {
+    double top = -kInfinity<double>;
+    for_each(count, [&](int64_t i) { top = Max{}(top, term(i)); });
+    return reduce(top, Max{});
+  }
+
+  template <typename Term>
+  __device__ auto sum(int64_t count, const Term& term) {
+    using Sum = decltype(term(0));
+    Sum own{};
+    for_each(count, [&](int64_t i) { own = own + term(i); });
+    return Sum::generate([&](int part) { return reduce(own.parts[part], Plus{}); });
+  }
+
+ private:
+  int size_;
+  int rank_;
+  unsigned lanes_;
+  RowTeam block_;
+};
+
+}  // namespace aten_ops::native::cuda

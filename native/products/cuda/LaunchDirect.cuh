@@ -1,0 +1,54 @@
+#pragma once
+
+#include "dispatch/Types.h"
+#include "native/core/PlanLog.h"
+#include "native/cuda/Workspace.h"
+#include "native/products/cuda/ThinKernel.cuh"
+#include "native/products/cuda/TiledKernel.cuh"
+
+namespace aten_ops::native::cuda {
+
+// Runs a Reduction over all its outputs, or over those that `marks` leaves to it.
+template <typename Reduction>
+void launch_direct(const MatrixProducts& products, const DeviceLimits& limits,
+                   const Marks& marks = {}) {
+  using State = typename Reduction::State;
+  const int64_t count = products.count();
+  const ProductShape shape = Reduction::shape(products.shape);
+  const Reduction first{products[0]};
+  const DirectPlan plan =
+      plan_direct({count, shape, sizeof(typename Reduction::T), first.left_strides(),
+                   first.right_strides(), first.out_strides()},
+                  limits);
+  log_plan("direct", plan, count, " of ", shape);
+  const int parts = plan.split.parts;
+  const Workspace<State> partials(parts > 1 ? parts * count * shape.m * shape.n : 0);
+  const DirectWork<State> work{DeviceProducts(products), marks,         shape, Radix(parts),
+                               plan.split.depth,         partials.get()};
+  const auto run = [&](auto kernel, const auto& grid, int blocks_per_group) {
+    launch(kernel, products.device,
+           {.blocks = grid.blocks(count) * blocks_per_group,
+            .threads = kDirectThreads,
+            .overlaps_previous = true},
+           work, grid);
+  };
+
+  if (plan.is_tiled) {
+    run(tiled_kernel<Reduction>, TileGrid(shape), parts);
+  } else {
+    const ThinGrid grid(ceil_div(shape.m, plan.rows), ceil_div(shape.n, plan.columns),
+                        plan.goes_down, {plan.lanes, plan.is_lengthwise});
+    dispatch_width<1, kPatch>(plan.rows, [&]<int Rows>() {
+      dispatch_width<1, kPatch>(plan.columns, [&]<int Columns>() {
+        run(thin_kernel<Reduction, Rows, Columns>, grid, parts);
+      });
+    });
+  }
+  if (parts > 1) {
+    constexpr int kPartsPerLane = 8;
+    const Lanes lanes(ceil_power_of_two(ceil_div(parts, kPartsPerLane)), /*adjacent=*/false);
+    run(merge_kernel<Reduction>, ThinGrid(shape.m, shape.n, /*down=*/false, lanes), 1);
+  }
+}
+
+}  // namespace aten_ops::native::cuda
