@@ -1,13 +1,4 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include "aten_ops/export.h"
-
-namespace aten_ops {
-
-/// The matrix product in log space: out[i, j] = log sum_k exp(a[i, k] + b[k, j]).
-/// Shapes follow torch::matmul, with 1-D operands and broadcast batch dimensions.
-ATEN_OPS_API at::Tensor log_matmul(const at::Tensor& a, const at::Tensor& b);
-
-}  // namespace aten_ops
+// Programs written for 0.1.0 include this name.
+#include "aten_ops/products.h"

@@ -1,16 +1,4 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include <tuple>
-
-#include "aten_ops/export.h"
-
-namespace aten_ops {
-
-/// The max-plus matrix product: max_k (a[i, k] + b[k, j]), and the lowest k that reaches it.
-/// Shapes follow torch::matmul, with 1-D operands and broadcast batch dimensions.
-ATEN_OPS_API std::tuple<at::Tensor, at::Tensor> max_matmul(const at::Tensor& a,
-                                                           const at::Tensor& b);
-
-}  // namespace aten_ops
+// Programs written for 0.1.0 include this name.
+#include "aten_ops/products.h"

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <ATen/native/DispatchStub.h>
-
-namespace at {
-class TensorBase;
-}
+#include "dispatch/Stub.h"
 
 namespace aten_ops::native {
 
@@ -12,6 +8,7 @@ struct Exponentials;
 
 // For matrices up to max_small_side().
 using SmallExpKernel = void(const Exponentials& work);
+
 // Puts back what is known of each triangular matrix's exponential after `step` squarings. `x` and
 // `a` are contiguous batches in the compute type, and `notes` holds an ExpNote for each.
 using RestoreTrianglesKernel = void(const at::TensorBase& x, const at::TensorBase& a,

@@ -10,57 +10,19 @@ if(NOT TARGET GTest::gtest)
   FetchContent_MakeAvailable(googletest)
 endif()
 
-add_executable(aten_ops_test
-  chain/ChainArgumentsTest.cpp
-  chain/ChainGradientTest.cpp
-  chain/ChainPlanTest.cpp
-  chain/ChainTest.cpp
-  HugeTensorTest.cpp
-  combination/LinearCombinationGradientTest.cpp
-  combination/LinearCombinationTest.cpp
-  products/LogMatmulGradientTest.cpp
-  products/LogMatmulPropertyTest.cpp
-  products/LogMatmulTest.cpp
-  softmax/LogSumExpTest.cpp
-  exp/MatrixExpTest.cpp
-  products/MaxMatmulTest.cpp
-  losses/MultiMarginLossGradientTest.cpp
-  losses/MultiMarginLossTest.cpp
-  core/OverridesTest.cpp
-  core/RowsTest.cpp
-  softmax/SoftmaxGradientTest.cpp
-  softmax/SoftmaxTest.cpp
-  core/ThreadsTest.cpp
-  combination/CombinationPlanTest.cpp
-  products/ProductPlanTest.cpp
-  core/RowPlanTest.cpp
-  property/Case.cpp
-  chain/RandomCases.cpp
-  products/RandomCases.cpp
-  property/Plans.cpp
-  property/PropertyTest.cpp
-  softmax/RandomCases.cpp
-  support/AllOperators.cpp
-  support/Bounds.cpp
-  core/BoundsTest.cpp
-  chain/Reference.cpp
-  chain/Fixture.cpp
-  support/Derivatives.cpp
-  exp/Reference.cpp
-  support/Inputs.cpp
-  support/Main.cpp
-  support/OpTest.cpp
-  products/Reference.cpp
-  products/Fixture.cpp
-  softmax/Reference.cpp)
+# A family's folder is its list of tests.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/consumer/[^/]+$")
+if(NOT ATEN_OPS_WITH_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/GraphsTest.cpp$")
+endif()
+add_executable(aten_ops_test ${sources})
 target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
-set_source_files_properties(support/Bounds.cpp chain/Reference.cpp exp/Reference.cpp
-  products/Reference.cpp softmax/Reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
-if(ATEN_OPS_WITH_CUDA)
-  target_sources(aten_ops_test PRIVATE core/GraphsTest.cpp)
-endif()
+target_precompile_headers(aten_ops_test PRIVATE <ATen/TensorOperators.h> <gtest/gtest.h>)
+list(FILTER sources INCLUDE REGEX "/(Bounds|Reference).cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # A run whose tests were all skipped exits with 77.
 function(add_suite name filter)
@@ -108,22 +70,38 @@ foreach(route installed subdirectory)
     -P "${CMAKE_CURRENT_SOURCE_DIR}/consumer/BuildAndRun.cmake")
 endforeach()
 
-# tools/test names the interpreter; it is empty for a libtorch without Python.
+# The scripts name the interpreter; it is empty for a libtorch without Python.
 if(NOT DEFINED ATEN_OPS_TORCH_PYTHON)
   find_program(ATEN_OPS_TORCH_PYTHON python3 HINTS "${ATEN_OPS_TORCH_ROOT}/../../../../bin")
 endif()
-foreach(suite python compatibility install)
-  add_test(NAME ${suite} COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
-    -s "${CMAKE_CURRENT_SOURCE_DIR}/${suite}")
+function(add_python_suite name folder)
+  add_test(NAME ${name} COMMAND "${ATEN_OPS_TORCH_PYTHON}" -m unittest discover
+    -s "${CMAKE_CURRENT_SOURCE_DIR}/${folder}" ${ARGN})
   if(NOT ATEN_OPS_TORCH_PYTHON)
-    set_tests_properties(${suite} PROPERTIES DISABLED ON)
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
   endif()
+endfunction()
+
+# A suite for each file, so that they can run side by side.
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.py)
+list(FILTER python_files EXCLUDE REGEX "^(install|scale)/")
+string(JOIN : python_path "${PROJECT_BINARY_DIR}/python" "${PROJECT_SOURCE_DIR}/tools"
+  "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/python")
+foreach(file IN LISTS python_files)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET file FILENAME name)
+  add_python_suite(${file} ${folder} -p ${name})
+  set_tests_properties(${file} PROPERTIES
+    ENVIRONMENT_MODIFICATION "PYTHONPATH=path_list_prepend:${python_path}")
 endforeach()
-set_tests_properties(python compatibility PROPERTIES ENVIRONMENT_MODIFICATION
-  "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tools")
+
+add_python_suite(install install)
 # pip builds with this build's settings, so that ccache can serve it.
 set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"
   "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools" "UNLINKED_PROGRAM=$<TARGET_FILE:unlinked>"
   "CMAKE_ARGS=-DATEN_OPS_CUDA=${ATEN_OPS_CUDA} -DATEN_OPS_WERROR=${ATEN_OPS_WERROR}")
 set_tests_properties(install PROPERTIES ENVIRONMENT "${settings}" TIMEOUT 5400
   SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+
+# These build the library again, so they are a mode of their own: tools/test packaging.
+set_tests_properties(install consumer_subdirectory PROPERTIES LABELS packaging RUN_SERIAL ON)

@@ -2,7 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
-#include "dispatch/CaptureStub.h"
+#include "native/core/Capture.h"
 
 namespace aten_ops::native::chain {
 namespace {
@@ -43,8 +43,7 @@ Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
     chains_.lengths = lengths.const_data_ptr();
     if (lengths.is_cpu()) {
       check_lengths(arguments.op, chains_);
-      TORCH_CHECK(!at::native::aten_ops_is_capturing_stub(device().type(), device()), arguments.op,
-                  ": expected lengths to be on ", device(),
+      TORCH_CHECK(!is_capturing(device()), arguments.op, ": expected lengths to be on ", device(),
                   " in a CUDA graph, but got them on cpu");
       lengths = lengths.to(device());
       chains_.lengths = lengths.const_data_ptr();

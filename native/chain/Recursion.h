@@ -1,9 +1,8 @@
 #pragma once
 
 #include "native/chain/Run.h"
+#include "native/core/CertifiedSum.h"
 #include "native/core/IntMath.h"
-#include "native/products/Certificate.h"
-#include "native/products/MaxMatmul.h"
 
 namespace aten_ops::native::chain {
 
@@ -102,7 +101,7 @@ class Recursion {
                      {},      {},          false};
     const auto launch = [&] {
       at::native::aten_ops_chain_sweep_stub(operands_.device().type(), operands_.device(),
-                                            Work::AnySweeps(sweeps));
+                                            AnySweeps{sweeps});
     };
     if (sweeps.chunks > 1) {
       const int64_t entries = tracks_.count() * sweeps.chunks * states_;
@@ -121,18 +120,16 @@ class Recursion {
     // Tracks that have not begun take part in the products too.
     const at::Tensor vectors =
         operands_.doubles({kParts, groups, tracks_.count() / groups, states_}).zero_();
-    at::Tensor sums = operands_.doubles(vectors.sizes());
-    at::Tensor indices;
-    Product<T> product{vectors.mutable_data_ptr<double>(), sums.mutable_data_ptr<double>(),
-                       tracks_.count() * states_, nullptr,
-                       operands_.allocate<double>(tracks_.count())};
+    const at::Tensor sums = operands_.doubles(vectors.sizes());
+    const at::Tensor indices = sums.new_empty(sums.sizes(), at::kLong);
+    const Product<T> product{vectors.mutable_data_ptr<double>(), sums.mutable_data_ptr<double>(),
+                             tracks_.count() * states_, indices.mutable_data_ptr<int64_t>(),
+                             operands_.allocate<double>(tracks_.count())};
     run(operands_, Step<T>{tracks_, product, 0});
     for (int64_t position = 1; position < tracks_.chains.steps; ++position) {
       const at::Tensor table = factors_.select(2, tracks_.matrices.steps == 1 ? 0 : position - 1);
       if constexpr (kIsBest<T>) {
-        std::tie(sums, indices) = native::max_matmul(vectors, table);
-        product.sums = sums.mutable_data_ptr<double>();
-        product.indices = indices.mutable_data_ptr<int64_t>();
+        multiply_best(sums, indices, vectors, table);
       } else {
         multiply_jets(sums, vectors, table);
       }

@@ -1,7 +1,14 @@
 #include "native/chain/Run.h"
 
+#include "dispatch/ProductsStubs.h"
 #include "native/core/Gemm.h"
 #include "native/core/IntMath.h"
+#include "native/core/MatrixProducts.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_chain_stage_stub);
+DEFINE_DISPATCH(aten_ops_chain_sweep_stub);
+}  // namespace at::native
 
 namespace aten_ops::native::chain {
 
@@ -14,6 +21,13 @@ void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tens
       }
     }
   }
+}
+
+void multiply_best(const at::Tensor& out, const at::Tensor& indices, const at::Tensor& left,
+                   const at::Tensor& right) {
+  for_each_products({out, left, right, indices}, left.size(-1), [](const MatrixProducts& products) {
+    at::native::aten_ops_max_matmul_stub(products.device.type(), products);
+  });
 }
 
 CountedRows counted_rows(const Operands& operands, const ChainPlan& plan) {

@@ -3,12 +3,18 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/view_as_real.h>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/CombinationStubs.h"
 #include "dispatch/Types.h"
 #include "native/combination/CombinationRoute.h"
 #include "native/core/Checks.h"
 #include "native/core/Gemm.h"
 #include "native/core/Rows.h"
+#include "native/core/SumOfParts.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_linear_combination_stub);
+DEFINE_DISPATCH(aten_ops_inner_products_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {
@@ -19,6 +25,14 @@ constexpr const char* kInnerProducts = "aten_ops::_inner_products";
 // Copies a tensor whose slices cannot be viewed as rows.
 at::Tensor as_matrix(const at::Tensor& tensor) {
   return tensor.reshape({tensor.size(0), -1});
+}
+
+// Route::Slices, into a contiguous `result`. Nothing is empty.
+void combine_slices(const at::Tensor& result, const at::Tensor& coefficients,
+                    const at::Tensor& input) {
+  for_each_rows({per_element(result), per_element(input)}, 0, [&](const Rows& rows) {
+    at::native::aten_ops_linear_combination_stub(rows.device.type(), rows, coefficients);
+  });
 }
 
 // result = left right, for matrices. `right` may be a conjugate view.
@@ -41,13 +55,6 @@ void multiply(Route route, const at::Tensor& result, const at::Tensor& left,
 }
 
 }  // namespace
-
-void combine_slices(const at::Tensor& result, const at::Tensor& coefficients,
-                    const at::Tensor& input) {
-  for_each_rows({per_element(result), per_element(input)}, 0, [&](const Rows& rows) {
-    at::native::aten_ops_linear_combination_stub(rows.device.type(), rows, coefficients);
-  });
-}
 
 at::Tensor linear_combination_meta(const at::Tensor& input, const at::Tensor& coefficients) {
   const at::ScalarType dtype = input.scalar_type();

@@ -6,10 +6,16 @@
 
 #include <algorithm>
 
-#include "dispatch/Stubs.h"
-#include "native/combination/LinearCombination.h"
+#include "dispatch/CoreStubs.h"
 #include "native/core/IntMath.h"
 #include "native/core/Matrix.h"
+#include "native/core/Rows.h"
+#include "native/core/SumOfParts.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_gemm_stub);
+DEFINE_DISPATCH(aten_ops_combine_slices_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {
@@ -69,12 +75,15 @@ void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tenso
     at::native::aten_ops_gemm_stub(out.device().type(), out, left, right, accumulates);
     return;
   }
-  // ATen's CPU product obeys the settings for matmul precision, so this is a linear combination.
+  // ATen's CPU product obeys the settings for matmul precision, so our own kernel runs.
   const at::Tensor product = accumulates ? at::empty(out.sizes(), out.options()) : out;
   const std::array matrices{product.unbind(), left.unbind(), right.unbind()};
   const auto multiply = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      combine_slices(matrices[0][i], matrices[1][i], matrices[2][i]);
+      for_each_rows({per_element(matrices[0][i]), per_element(matrices[2][i])}, 0,
+                    [&](const Rows& rows) {
+                      at::native::aten_ops_combine_slices_stub(c10::kCPU, rows, matrices[1][i]);
+                    });
     }
   };
   if (out.size(0) < at::get_num_threads()) {

@@ -1,5 +1,7 @@
 #include "native/core/MatrixProducts.h"
 
+#include <ATen/core/Tensor.h>
+
 namespace aten_ops::native {
 
 MatrixProducts MatrixProducts::transposed() const {
@@ -31,6 +33,23 @@ void MatrixProducts::for_each_gradient(c10::function_ref<void(const MatrixProduc
   if (has(kGradB)) {
     body(transposed());
   }
+}
+
+void for_each_products(const PerOperand<at::Tensor, kProductOperands>& operands, int64_t k,
+                       ProductKernel kernel) {
+  const at::Tensor& out = operands[kOut];
+  MatrixProducts products;
+  products.shape = {out.size(-2), k, out.size(-1)};
+  products.whole_count = out.numel() / out.size(-2) / out.size(-1);
+  PerOperand<at::TensorBase, kProductOperands> tensors;
+  for (int i = 0; i < kProductOperands; ++i) {
+    if (operands[i].defined()) {
+      tensors[i] = operands[i];
+      products.strides[i] = {operands[i].stride(-2), operands[i].stride(-1)};
+    }
+  }
+  for_each_batch(tensors, out.sizes(), {out.dim() - 2, out.dim() - 1}, products,
+                 [&] { kernel(products); });
 }
 
 std::ostream& operator<<(std::ostream& out, const ProductShape& shape) {

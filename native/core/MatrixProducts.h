@@ -7,14 +7,18 @@
 #include "native/core/Batch.h"
 #include "native/core/Matrix.h"
 
-// What the kernels of log_matmul and max_matmul are handed.
+namespace at {
+class Tensor;
+}
+
+// The work of a matrix product in any semiring, as its kernels are handed it.
 namespace aten_ops::native {
 
 enum ProductOperand : uint8_t {
   kOut,
   kA,
   kB,
-  kRecord,  // what backward needs of each output: its sum (see Certificate.h), or its best k
+  kRecord,  // what backward needs of each output: its sum, or its best k
   kGrad,
   kGradA,
   kGradB,
@@ -65,5 +69,12 @@ struct MatrixProducts : BatchOf<kProductOperands> {
   // Calls `body` with each form of the work whose kGradA is wanted.
   void for_each_gradient(c10::function_ref<void(const MatrixProducts&)> body) const;
 };
+
+using ProductKernel = c10::function_ref<void(const MatrixProducts&)>;
+
+// Describes products with `k` terms to `kernel`, in one call unless the tensors are huge. The
+// operands are not empty, and have the same batch dimensions. All but kOut may be undefined.
+void for_each_products(const PerOperand<at::Tensor, kProductOperands>& operands, int64_t k,
+                       ProductKernel kernel);
 
 }  // namespace aten_ops::native

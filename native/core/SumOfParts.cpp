@@ -5,8 +5,12 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/view_as_real.h>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/CoreStubs.h"
 #include "native/core/Rows.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_row_sum_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 

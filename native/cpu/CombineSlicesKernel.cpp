@@ -52,15 +52,15 @@ struct Words {
 
 // Rows of sums or of their terms.
 template <typename T>
-struct Panel {
+struct RowBuffer {
   T* data;
   int64_t pitch;
 
-  Panel from(int64_t row, int64_t column) const { return {data + row * pitch + column, pitch}; }
+  RowBuffer from(int64_t row, int64_t column) const { return {data + row * pitch + column, pitch}; }
 };
 
 template <int Height, typename T>
-[[gnu::flatten, gnu::noinline]] void combine_tile(Panel<T> outputs, Panel<const T> inputs,
+[[gnu::flatten, gnu::noinline]] void combine_tile(RowBuffer<T> outputs, RowBuffer<const T> inputs,
                                                   const T* coefficients, int64_t terms,
                                                   bool accumulates) {
   using V = std::conditional_t<std::is_integral_v<T>, Words<T>, Vec<T>>;
@@ -104,13 +104,14 @@ class Combiner {
     const int64_t outputs = std::min(kOutputs, outputs_ - first_output);
     find_segments(first_position, positions);
     const bool writes_in_place = kReals == 1 && is_in_place(0, outputs);
-    const Panel<T> sums = writes_in_place ? in_place<T>(0, first_output) : Panel<T>{sums_, kPitch};
+    const RowBuffer<T> sums =
+        writes_in_place ? in_place<T>(0, first_output) : RowBuffer<T>{sums_, kPitch};
     for (int64_t first_term = 0; first_term < terms_; first_term += kTerms) {
       const int64_t terms = std::min(kTerms, terms_ - first_term);
       load_coefficients(first_output, outputs, first_term, terms);
-      const Panel<const T> inputs = is_in_place(1, terms)
-                                        ? in_place<const T>(1, first_term)
-                                        : load_inputs(first_term, terms, positions);
+      const RowBuffer<const T> inputs = is_in_place(1, terms)
+                                            ? in_place<const T>(1, first_term)
+                                            : load_inputs(first_term, terms, positions);
       for (int64_t k = 0; k < positions * kReals; k += kTileWidth) {
         for (int64_t i = 0; i < outputs * kReals;) {
           const bool is_whole = i + kHeight <= outputs * kReals;
@@ -162,7 +163,7 @@ class Combiner {
   }
 
   template <typename Value>
-  Panel<Value> in_place(int operand, int64_t slice) const {
+  RowBuffer<Value> in_place(int operand, int64_t slice) const {
     return {reinterpret_cast<Value*>(start(segments_[0], operand, slice)),
             rows_.steps[operand] * kReals};
   }
@@ -182,7 +183,7 @@ class Combiner {
     }
   }
 
-  Panel<const T> load_inputs(int64_t first_term, int64_t terms, int64_t positions) const {
+  RowBuffer<const T> load_inputs(int64_t first_term, int64_t terms, int64_t positions) const {
     for (int64_t j = 0; j < terms; ++j) {
       T* row = inputs_ + j * kPitch;
       for (const Segment& segment : segments_) {
@@ -224,7 +225,7 @@ class Combiner {
 
 }  // namespace
 
-void linear_combination(const Rows& rows, const at::TensorBase& coefficients) {
+void combine_slices(const Rows& rows, const at::TensorBase& coefficients) {
   dispatch_arithmetic(rows.dtypes[0], [&]<typename scalar_t>() {
     constexpr int64_t kStrip = Combiner<scalar_t>::kStrip;
     constexpr int64_t kOutputs = Combiner<scalar_t>::kOutputs;

@@ -1,22 +1,10 @@
 #pragma once
 
-#include "dispatch/Stubs.h"
+#include "dispatch/CoreStubs.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-SoftmaxKernel softmax;
-SoftmaxBackwardKernel softmax_backward;
-LogSumExpKernel logsumexp;
-LogSumExpBackwardKernel logsumexp_backward;
-MultiMarginLossKernel multi_margin_loss;
-MultiMarginLossBackwardKernel multi_margin_loss_backward;
-ClassSumsKernel class_sums;
 RowSumKernel row_sum;
-LinearCombinationKernel linear_combination;
-InnerProductsKernel inner_products;
-LogMatmulKernel log_matmul;
-LogMatmulBackwardKernel log_matmul_backward;
-MaxMatmulKernel max_matmul;
-MaxMatmulBackwardKernel max_matmul_backward;
+CombineSlicesKernel combine_slices;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -1,7 +1,7 @@
-#include "native/cuda/Capture.h"
-
 #include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
+
+#include "native/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 

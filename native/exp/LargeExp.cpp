@@ -5,16 +5,18 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/tensor.h>
+#include <ATen/ops/view_as_real.h>
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "dispatch/CaptureStub.h"
+#include "dispatch/CombinationStubs.h"
 #include "dispatch/ExpStubs.h"
-#include "native/combination/LinearCombination.h"
+#include "native/core/Capture.h"
 #include "native/core/Gemm.h"
 #include "native/core/PlanLog.h"
+#include "native/core/Rows.h"
 #include "native/exp/Exponentials.h"
 #include "native/exp/Taylor.h"
 #include "native/exp/Triangular.h"
@@ -30,6 +32,19 @@ void multiply(const at::Tensor& out, const at::Tensor& left, const at::Tensor& r
     batched_gemm(out[1], left[0], right[1], accumulates);
     batched_gemm(out[1], left[1], right[0], /*accumulates=*/true);
   }
+}
+
+// The linear combinations of `slices` with each row of the real `coefficients`.
+at::Tensor combine(const at::Tensor& slices, const at::Tensor& coefficients) {
+  const auto as_real = [](const at::Tensor& x) { return x.is_complex() ? at::view_as_real(x) : x; };
+  c10::DimVector shape(slices.sizes());
+  shape[0] = coefficients.size(0);
+  at::Tensor result = at::empty(shape, slices.options());
+  for_each_rows(
+      {per_element(as_real(result)), per_element(as_real(slices))}, 0, [&](const Rows& rows) {
+        at::native::aten_ops_linear_combination_stub(rows.device.type(), rows, coefficients);
+      });
+  return result;
 }
 
 template <typename T>
@@ -115,7 +130,7 @@ class LargeExponentials {
       const auto& own = kTaylor.weights[step];
       weights.insert(weights.end(), {own[1], own[2], step == kLast ? kTaylor.leading : 0});
     }
-    const at::Tensor steps = linear_combination(powers_, upload(weights).view({-1, 3}));
+    const at::Tensor steps = combine(powers_, upload(weights).view({-1, 3}));
     for (int step = kLast; step >= 0; --step) {
       if (step < kLast) {
         multiply(steps[step], steps[step + 1], powers_[2], /*accumulates=*/true);
@@ -166,8 +181,8 @@ class LargeExponentials {
 void large_exp(const at::Tensor& result, const at::Tensor& self, const at::Tensor& direction) {
   const int64_t side = self.size(-1);
   const int64_t small = max_small_side(self.scalar_type());
-  TORCH_CHECK(!at::native::aten_ops_is_capturing_stub(self.device().type(), self.device()),
-              "aten_ops::matrix_exp: expected matrices of at most ", small, " x ", small,
+  TORCH_CHECK(!is_capturing(self.device()), "aten_ops::matrix_exp: expected matrices of at most ",
+              small, " x ", small,
               " in a CUDA graph, as larger ones wait for their norms, but got ", side, " x ", side);
   log_plan("matrix_exp", "Large", self.sizes());
   const at::Tensor powers =

@@ -7,6 +7,11 @@
 #include "native/exp/Exponentials.h"
 #include "native/exp/LargeExp.h"
 
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_small_exp_stub);
+DEFINE_DISPATCH(aten_ops_restore_triangles_stub);
+}  // namespace at::native
+
 namespace aten_ops::native {
 namespace {
 

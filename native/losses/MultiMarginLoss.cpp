@@ -5,9 +5,16 @@
 
 #include <limits>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/LossesStubs.h"
 #include "native/core/Checks.h"
+#include "native/core/SumOfParts.h"
 #include "native/losses/Margin.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);
+DEFINE_DISPATCH(aten_ops_multi_margin_loss_backward_stub);
+DEFINE_DISPATCH(aten_ops_class_sums_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "native/core/CertifiedSum.h"
 #include "native/core/Limits.h"
 #include "native/core/MatrixProducts.h"
 #include "native/core/Rounding.h"
@@ -18,15 +19,6 @@
 // Backward then forms each weight as the forward pass did, so the weights sum to 1 even where
 // a + b rounds coarsely.
 namespace aten_ops::native {
-
-// Underflow costs a term less than 8 times the smallest normal number. From this sum on, all that
-// together is under half a rounding error, in the forward sum and in the two of backward.
-template <typename T>
-T least_certified_sum(const ProductShape& shape) {
-  using Limits = std::numeric_limits<T>;
-  return static_cast<T>(std::max({shape.m, shape.k, shape.n})) *
-         (32 * Limits::min() / Limits::epsilon());
-}
 
 // The floor of a row or column is the logarithm of its least factor with a finite score. If two
 // floors add up to more than this, no term underflows, and a sum of 0 is a true -inf.

@@ -2,9 +2,14 @@
 
 #include <ATen/ops/empty.h>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/ProductsStubs.h"
 #include "native/core/Checks.h"
 #include "native/core/Limits.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_log_matmul_stub);
+DEFINE_DISPATCH(aten_ops_log_matmul_backward_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {

@@ -4,9 +4,10 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros_like.h>
 
+#include "dispatch/SoftmaxStubs.h"
 #include "native/core/Checks.h"
+#include "native/core/Rows.h"
 #include "native/products/ProductOperands.h"
-#include "native/softmax/LogSumExp.h"
 
 namespace aten_ops::native {
 namespace {
@@ -45,10 +46,13 @@ void accumulate(const Terms& terms) {
     return;
   }
   const at::Tensor scores = terms.a.contiguous().add(terms.b.contiguous());
-  const at::Tensor products = logsumexp_backward(
-      terms.on_out.defined() ? terms.on_out
-                             : scores.new_ones({}).expand_as(scores.narrow(-1, 0, 1)),
-      scores, -1);
+  const at::Tensor products = at::empty(scores.sizes(), scores.options());
+  const at::Tensor on_out = terms.on_out.defined() ? terms.on_out : scores.new_ones({});
+  // The gradient of logsumexp is on_out times the weights.
+  for_each_rows({per_element(products), per_element(scores), per_row(on_out)}, scores.dim() - 1,
+                [](const Rows& rows) {
+                  at::native::aten_ops_logsumexp_backward_stub(rows.device.type(), rows);
+                });
   for (const at::Tensor& factor : {terms.on_a, terms.on_b}) {
     if (factor.defined()) {
       products.mul_(factor.contiguous());

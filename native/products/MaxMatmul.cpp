@@ -2,8 +2,13 @@
 
 #include <ATen/ops/empty.h>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/ProductsStubs.h"
 #include "native/core/Checks.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_max_matmul_stub);
+DEFINE_DISPATCH(aten_ops_max_matmul_backward_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {

@@ -70,23 +70,6 @@ bool shares_nothing(c10::IntArrayRef a, c10::IntArrayRef b) {
   return a.slice(0, a.size() - 2) == b.slice(0, b.size() - 2);
 }
 
-// The operands have the same batch dimensions.
-void run_paired(const Operands& operands, int64_t k, ProductKernel kernel) {
-  const at::Tensor& out = operands[kOut];
-  MatrixProducts products;
-  products.shape = {out.size(-2), k, out.size(-1)};
-  products.whole_count = out.numel() / out.size(-2) / out.size(-1);
-  PerOperand<at::TensorBase, kProductOperands> tensors;
-  for (int i = 0; i < kProductOperands; ++i) {
-    if (operands[i].defined()) {
-      tensors[i] = operands[i];
-      products.strides[i] = {operands[i].stride(-2), operands[i].stride(-1)};
-    }
-  }
-  for_each_batch(tensors, out.sizes(), {out.dim() - 2, out.dim() - 1}, products,
-                 [&] { kernel(products); });
-}
-
 // An operand that has no folded view is copied: on the way in, or out if it is `written`.
 void run_folded(Operands operands, const Folding& folding, int64_t k,
                 std::array<ProductOperand, 2> written, ProductKernel kernel) {
@@ -103,7 +86,7 @@ void run_folded(Operands operands, const Folding& folding, int64_t k,
       operands[i] = arranged.reshape(folding.folded_shape(arranged));
     }
   }
-  run_paired(operands, k, kernel);
+  for_each_products(operands, k, kernel);
   for (const ProductOperand i : written) {
     if (targets[i].defined()) {
       targets[i].copy_(operands[i].view(targets[i].sizes()));
@@ -135,7 +118,7 @@ void run_matrices(Operands operands, bool keeps_sums, ProductKernel kernel) {
   const at::Tensor& out = operands[kOut];
   const int64_t k = a.size(-1);
   if (shares_nothing(a.sizes(), b.sizes())) {
-    run_paired(operands, k, kernel);
+    for_each_products(operands, k, kernel);
     return;
   }
   // Small matrices need no workspace, and reading a shared one from the cache beats any copy. Only
@@ -151,7 +134,7 @@ void run_matrices(Operands operands, bool keeps_sums, ProductKernel kernel) {
   }
   a = expand_batch(a, out);
   b = expand_batch(b, out);
-  run_paired(operands, k, kernel);
+  for_each_products(operands, k, kernel);
 }
 
 }  // namespace
@@ -242,7 +225,7 @@ void run_backward(Operands operands, c10::IntArrayRef a_sizes, c10::IntArrayRef 
       }
     }
   } else if (shares_nothing(a_sizes, b_sizes)) {
-    run_paired(operands, a_sizes.back(), kernel);
+    for_each_products(operands, a_sizes.back(), kernel);
   } else {
     run_folded(std::move(operands), {a_sizes, b_sizes}, a_sizes.back(), {kGradA, kGradB}, kernel);
   }

@@ -7,7 +7,6 @@
 // From tensors under torch.matmul's shape rules to the work of a kernel.
 namespace aten_ops::native {
 
-using ProductKernel = c10::function_ref<void(const MatrixProducts&)>;
 using TensorPair = std::tuple<at::Tensor, at::Tensor>;
 
 // Each throws unless the operands can be multiplied, and returns the shape of the result.

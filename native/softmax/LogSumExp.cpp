@@ -8,9 +8,14 @@
 #include <numeric>
 #include <vector>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/SoftmaxStubs.h"
 #include "native/core/Checks.h"
 #include "native/core/Rows.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_logsumexp_stub);
+DEFINE_DISPATCH(aten_ops_logsumexp_backward_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {

@@ -2,10 +2,15 @@
 
 #include <ATen/ops/empty.h>
 
-#include "dispatch/Stubs.h"
+#include "dispatch/SoftmaxStubs.h"
 #include "dispatch/Types.h"
 #include "native/core/Checks.h"
 #include "native/core/Rows.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_softmax_stub);
+DEFINE_DISPATCH(aten_ops_softmax_backward_stub);
+}  // namespace at::native
 
 namespace aten_ops::native {
 namespace {

@@ -1,4 +1,5 @@
 #include <ATen/TensorOperators.h>
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 
 #include "native/products/LogMatmul.h"
 #include "native/products/LogMatmulMarginal.h"
@@ -198,6 +199,8 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   bind<ForwardFormulas>(m);
   bind<BackwardFormulas>(m);
   bind<MarginalFormulas>(m);
+  // Differentiating this operator throws. With no kernel here, it would only warn.
+  m.impl("_log_matmul_direct", torch::autograd::autogradNotImplementedFallback());
 }
 
 }  // namespace aten_ops::autograd::for_log_matmul

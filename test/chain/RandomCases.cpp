@@ -1,12 +1,19 @@
 #include <c10/core/GradMode.h>
 
 #include "aten_ops/chain.h"
+#include "native/chain/Chain.h"
+#include "native/chain/ChainPaths.h"
+#include "native/chain/ChainPlan.h"
 #include "test/chain/Reference.h"
-#include "test/property/Case.h"
+#include "test/property/Plans.h"
 #include "test/support/Derivatives.h"
 
 namespace aten_ops::test::property {
 namespace {
+
+using native::chain::ChainPlan;
+using native::chain::ChainProblem;
+using native::chain::Strategy;
 
 struct Problem {
   Chain chain;
@@ -78,8 +85,6 @@ std::pair<Chain, at::Tensor> spoil(Case& c, const Problem& problem) {
   return {chain, is_spoilt};
 }
 
-}  // namespace
-
 void check_chain_log_partition(Case& c) {
   const Problem problem = draw_problem(c);
   const at::Tensor total = problem.chain.call(chain_log_partition);
@@ -112,4 +117,76 @@ void check_chain_viterbi(Case& c) {
                 problem.expected.best_paths.masked_fill(is_spoilt.unsqueeze(-1), -1));
 }
 
+Names plans(at::DeviceType /*device*/) {
+  const Names kernels{"aten_ops::chain_log_partition", "aten_ops::chain_marginals",
+                      "aten_ops::chain_viterbi", "chain_counts", "chain_moves"};
+  return phrases({{kernels, {"Resident", "Chunked", "Stepped"}, {"direct", "product"}}});
+}
+
+thread_local std::optional<ChainPlan> drawn_plan;
+
+void draw_plan(Case& c) {
+  drawn_plan.reset();
+  if (!c.one_in(4)) {
+    drawn_plan = {c.one_of({Strategy::Resident, Strategy::Chunked, Strategy::Stepped}), c.size(50),
+                  c.size(50), c.one_in(2), c.size(500)};
+  }
+}
+
+ChainPlan follow_drawn_plan(const ChainProblem& problem) {
+  using native::chain::kMaxResidentStates;
+  const auto& chains = problem.chains;
+  // Chunks take `states` times the work.
+  const int64_t most_states = problem.is_cuda ? kMaxResidentStates : 40;
+  if (!drawn_plan || (drawn_plan->strategy == Strategy::Chunked && chains.states > most_states) ||
+      (drawn_plan->strategy == Strategy::Resident && chains.states > kMaxResidentStates)) {
+    return plan_chains(problem);
+  }
+  ChainPlan plan = *drawn_plan;
+  plan.chunk =
+      plan.strategy == Strategy::Chunked ? std::min(plan.chunk, chains.steps) : chains.steps;
+  plan.trace_chunk = std::min(plan.trace_chunk, chains.steps);
+  return plan;
+}
+
+std::shared_ptr<void> force_plans() {
+  return std::make_shared<native::Forced<native::chain::ChainPlanner>>(follow_drawn_plan);
+}
+
+void run_chains(const at::Tensor& values, at::IntArrayRef shape, Results& results) {
+  const int64_t states = shape[2];
+  const Chain chain{values.narrow(0, 0, c10::multiply_integers(shape)).view(shape),
+                    values.narrow(0, 1, states * states).view({states, states}),
+                    values.narrow(0, 2, states)};
+  constexpr std::array kWanted{true, true, true, false};
+  const auto [total, messages] = chain.call(native::Chain<true>::forward);
+  const auto [best, paths] = chain.call(chain_viterbi);
+  const at::Tensor grad = values.narrow(0, 3, shape[0]);
+  results.insert(results.end(), {total, best, paths, chain.call(chain_marginals)});
+  for (const auto& [emissions, transitions, start, end] :
+       {chain.call(native::Chain<true>::backward, grad, messages, kWanted),
+        chain.call(native::ChainPaths<true>::score_backward, grad, paths, kWanted)}) {
+    results.insert(results.end(), {emissions, transitions, start});
+  }
+}
+
+Results run_kernels(const at::Tensor& x) {
+  Results results;
+  // Resident, chunked and stepped on a GPU.
+  for (const at::DimVector& shape : {at::DimVector{30, 40, 20}, {2, 700, 5}, {8, 3, 260}}) {
+    run_chains(x.flatten(), shape, results);
+  }
+  return results;
+}
+
+const AddFamily family({.name = "chain",
+                        .operators = {{"chain_log_partition", check_chain_log_partition},
+                                      {"chain_marginals", check_chain_marginals},
+                                      {"chain_viterbi", check_chain_viterbi}},
+                        .plans = plans,
+                        .run_kernels = run_kernels,
+                        .force_plans = force_plans,
+                        .draw_plan = draw_plan});
+
+}  // namespace
 }  // namespace aten_ops::test::property

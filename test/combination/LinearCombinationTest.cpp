@@ -2,10 +2,10 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/real.h>
 
-#include "aten_ops/linear_combination.h"
+#include "aten_ops/combination.h"
+#include "test/combination/Reference.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

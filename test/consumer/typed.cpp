@@ -2,7 +2,7 @@
 #include <aten_ops/aten_ops.h>
 
 #if defined(IS_OUTSIDE_THE_TREE) && (__has_include("native/core/Rows.h") || \
-                                     __has_include("dispatch/Stubs.h"))
+                                     __has_include("dispatch/Stub.h"))
 #error "A consumer must see nothing but aten_ops/"
 #endif
 

@@ -8,9 +8,9 @@
 
 #include "aten_ops/overrides.h"
 #include "aten_ops/softmax.h"
+#include "test/softmax/Reference.h"
 #include "test/support/Derivatives.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

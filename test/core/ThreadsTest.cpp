@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "aten_ops/aten_ops.h"
-#include "test/support/AllOperators.h"
 #include "test/support/Derivatives.h"
+#include "test/support/Family.h"
 #include "test/support/OpTest.h"
 
 namespace aten_ops::test {

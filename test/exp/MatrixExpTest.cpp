@@ -6,14 +6,14 @@
 #include <cmath>
 #include <numbers>
 
-#include "aten_ops/matrix_exp.h"
+#include "aten_ops/exp.h"
 #include "native/exp/Exponentials.h"
 #include "native/exp/MatrixExp.h"
 #include "native/exp/Taylor.h"
+#include "test/exp/Reference.h"
 #include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

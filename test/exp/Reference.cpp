@@ -1,11 +1,11 @@
+#include "test/exp/Reference.h"
+
 #include <ATen/ops/cat.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
 #include <complex>
 #include <vector>
-
-#include "test/support/References.h"
 
 namespace aten_ops::test::reference {
 namespace {

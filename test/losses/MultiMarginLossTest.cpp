@@ -1,8 +1,8 @@
-#include "aten_ops/multi_margin_loss.h"
+#include "aten_ops/losses.h"
 #include "native/losses/MultiMarginLoss.h"
+#include "test/losses/Reference.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

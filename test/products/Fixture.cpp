@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "aten_ops/log_matmul.h"
+#include "aten_ops/products.h"
 #include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 

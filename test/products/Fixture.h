@@ -1,8 +1,8 @@
 #pragma once
 
 #include "native/products/cuda/ProductPlan.h"
+#include "test/products/Reference.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 

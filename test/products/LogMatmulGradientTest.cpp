@@ -2,7 +2,7 @@
 #include <ATen/ops/tensor.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "aten_ops/log_matmul.h"
+#include "aten_ops/products.h"
 #include "native/products/LogMatmul.h"
 #include "native/products/LogMatmulMarginal.h"
 #include "test/products/Fixture.h"

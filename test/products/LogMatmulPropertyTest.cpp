@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "aten_ops/log_matmul.h"
+#include "aten_ops/products.h"
 #include "native/products/LogMatmul.h"
 #include "test/products/Fixture.h"
 

@@ -1,7 +1,7 @@
 #include <ATen/ops/full.h>
 #include <ATen/ops/linspace.h>
 
-#include "aten_ops/log_matmul.h"
+#include "aten_ops/products.h"
 #include "native/products/LogMatmul.h"
 #include "test/products/Fixture.h"
 #include "test/support/Inputs.h"

@@ -1,4 +1,4 @@
-#include "aten_ops/max_matmul.h"
+#include "aten_ops/products.h"
 #include "native/products/MaxMatmul.h"
 #include "test/products/Fixture.h"
 #include "test/support/Inputs.h"

@@ -1,32 +1,17 @@
-#include <cmath>
+#include <ATen/OpMathType.h>
 
-#include "aten_ops/aten_ops.h"
-#include "native/exp/Exponentials.h"
-#include "test/property/Case.h"
+#include "aten_ops/products.h"
+#include "native/products/LogMatmul.h"
+#include "native/products/MaxMatmul.h"
+#include "native/products/cuda/ProductPlan.h"
+#include "test/products/Reference.h"
+#include "test/property/Plans.h"
 #include "test/support/Derivatives.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test::property {
 namespace {
 
-at::ScalarType inexact_dtype(Case& c) {
-  return c.one_in(4) ? c.one_of({at::kComplexFloat, at::kComplexDouble}) : c.floating_dtype();
-}
-
-// Stock int64 arithmetic wraps, and so does the conversion back.
-void check_integer_combination(Case& c, const Shape& input_shape, int64_t outputs) {
-  const at::ScalarType dtype =
-      c.one_of({at::kBool, at::kByte, at::kChar, at::kShort, at::kInt, at::kLong});
-  const auto draw = [&](const char* name, at::IntArrayRef shape) {
-    const at::Tensor values = c.integers(shape, -(int64_t{1} << 28), int64_t{1} << 28);
-    return c.place(name, dtype == at::kBool ? values % 3 == 0 : values, dtype);
-  };
-  const at::Tensor x = draw("input", input_shape);
-  const at::Tensor coefficients = draw("coefficients", {outputs, input_shape[0]});
-  const at::Tensor sums =
-      coefficients.cpu().to(at::kLong).mm(x.cpu().to(at::kLong).reshape({input_shape[0], -1}));
-  require_equal("result", linear_combination(x, coefficients).view({outputs, -1}), sums.to(dtype));
-}
+using namespace native::cuda;
 
 // The operands of log_matmul or max_matmul. Their batch dimensions broadcast.
 std::array<at::Tensor, 2> draw_operands(Case& c) {
@@ -64,40 +49,6 @@ std::array<at::Tensor, 2> draw_operands(Case& c) {
   return {draw("a", shapes[0]), draw("b", shapes[1])};
 }
 
-void require_gradients(const std::vector<at::Tensor>& actual,
-                       const std::array<Expected, 2>& expected) {
-  require("first gradient", matches(actual[0], expected[0]));
-  require("second gradient", matches(actual[1], expected[1]));
-}
-
-}  // namespace
-
-void check_linear_combination(Case& c) {
-  const Shape sizes = c.one_in(2) ? c.shape(3, 4 * c.budget())
-                                  : Shape{c.size(17), c.size(17), 8 * c.size(c.budget() / 100)};
-  Shape input_shape = c.one_in(4) ? c.shape(c.between(0, 3), sizes[2]) : Shape{sizes[2]};
-  input_shape.insert(input_shape.begin(), sizes[1]);
-  if (c.one_in(6)) {
-    check_integer_combination(c, input_shape, sizes[0]);
-    return;
-  }
-  const at::ScalarType dtype = inexact_dtype(c);
-  const at::ScalarType other = c.one_in(3) ? c10::toRealValueType(dtype) : dtype;
-  at::Tensor values = c.normal(input_shape, c10::isComplexType(dtype));
-  if (!values.is_complex() && c.one_in(6)) {
-    values = c.sprinkle(values, c.one_of({0.0, -kInf, kInf, kNaN}));
-  }
-  const at::Tensor x = leaf(c.place("input", values, dtype));
-  const at::Tensor coefficients = leaf(
-      c.place("coefficients", c.normal({sizes[0], sizes[1]}, c10::isComplexType(other)), other));
-
-  const at::Tensor y = linear_combination(x, coefficients);
-  require("result", matches(y.detach(), reference::linear_combination(x, coefficients)));
-  const at::Tensor grad = c.gradient_for(y);
-  require_gradients(gradients(y, std::array{x, coefficients}, grad),
-                    reference::linear_combination_backward(grad, x, coefficients));
-}
-
 void check_log_matmul(Case& c) {
   const auto operands = draw_operands(c);
   const auto& [a, b] = operands;
@@ -127,34 +78,70 @@ void check_max_matmul(Case& c) {
   require_gradients(gradients(values, operands, grad), reference::max_matmul_backward(grad, a, b));
 }
 
-void check_matrix_exp(Case& c) {
-  const at::ScalarType dtype = inexact_dtype(c);
-  const int64_t largest_small = native::max_small_side(dtype);
-  const int64_t side = c.one_in(40) ? largest_small + c.between(-2, 2) : c.size(20);
-  Shape shape = c.shape(c.between(0, 2), std::max<int64_t>(400 / side / side, 1));
-  shape.insert(shape.end(), {side, side});
+Names plans(at::DeviceType device) {
+  const Names certified{"log_matmul", "log_matmul_backward"};
+  const Names splits{"whole", "split"};
+  if (device == at::kCPU) {
+    return phrases({{certified, {"Certified", "Direct"}},
+                    {{"log_matmul", "max_matmul"}, {"Along"}, splits},
+                    {{"direct"}, {"Columns", "Rows", "Batch"}}});
+  }
+  return phrases(
+      {{certified, {"Shallow", "Small", "Direct", "Tensor"}},
+       {{"max_matmul", "max_matmul_backward"}, {"Shallow", "Small", "Direct"}},
+       {{"direct Tiled", "gemm Small", "scatter"}, splits},
+       {{"direct Thin"}, {"1x1", "1x4", "4x1", "4x4"}, {"lengthwise", "crosswise"}, splits},
+       {{"gemm Large whole"}}});
+}
 
-  // Such matrices are well conditioned, and within the reach of the reference.
-  at::Tensor values = c.normal(shape, c10::isComplexType(dtype));
-  values *= c.one_of({0.0, 1e-4, 0.3, 1.0, 1.5}) / std::sqrt(static_cast<double>(side));
-  values = c.one_of(
-      {values, values, values.triu(), values.tril(), values.triu().tril(), values - values.mH()});
-  const at::Tensor a = leaf(c.place("self", values, dtype, values.dim() - 2));
-  const at::Tensor y = aten_ops::matrix_exp(a);
-  require("result", is_near(y.detach(), reference::matrix_exp(a)));
-  const at::Tensor grad = c.gradient_for(y);
-  require("gradient",
-          is_near(gradient(y, a, grad), reference::matrix_exp_frechet(a.detach().mH(), grad), 100));
+thread_local std::optional<ProductStrategy> drawn_strategy;
 
-  if (c.one_in(4)) {
-    const at::Tensor spoilt = c.sprinkle(a.detach().cpu(), c.one_of({-kInf, kInf, kNaN}));
-    const at::Tensor is_clean = spoilt.isfinite().flatten(-2).all(-1).unsqueeze(-1).unsqueeze(-1);
-    const at::Tensor result = aten_ops::matrix_exp(c.place("spoilt", spoilt, dtype, 0)).cpu();
-    require_equal("NaN", result.isnan(), is_clean.logical_not().expand(shape));
-    const at::Tensor expected = reference::matrix_exp(a);
-    require("neighbours of NaN",
-            is_near(result.where(is_clean, y.detach().cpu()).contiguous(), expected));
+void draw_plan(Case& c) {
+  drawn_strategy.reset();
+  if (!c.one_in(4)) {
+    drawn_strategy = kProductStrategies[c.between(0, kProductStrategies.size() - 1)];
   }
 }
 
+ProductPlan follow_drawn_plan(const ProductProblem& problem, const DeviceLimits& real) {
+  const DeviceLimits limits = drawn_limits(real);
+  return drawn_strategy && can_run(*drawn_strategy, problem, limits)
+             ? ProductPlan{*drawn_strategy, limits}
+             : plan_products(problem, limits);
+}
+
+std::shared_ptr<void> force_plans() {
+  return std::make_shared<ForcedProductPlanner>(follow_drawn_plan);
+}
+
+// Small, thin and large products.
+Results run_kernels(const at::Tensor& x) {
+  const at::Tensor square = x.narrow(1, 0, x.size(0));
+  const at::Tensor scores = x.flatten().narrow(0, 0, 300 * 300).view({300, 300});
+  const at::Tensor small = scores.view({-1, 20, 20});
+  Results results;
+  for (const auto& [a, b] : {std::pair(small, small), {square, x}, {scores, scores}}) {
+    const at::Tensor wide_a = a.to(at::toOpMathType(x.scalar_type()));
+    const at::Tensor wide_b = b.to(wide_a.scalar_type());
+    const auto [out, record] = native::log_matmul_forward(wide_a, wide_b);
+    const auto [log_a, log_b] =
+        native::log_matmul_backward(out, wide_a, wide_b, out, record, {true, true});
+    const auto [values, indices] = max_matmul(a, b);
+    const auto [max_a, max_b] =
+        native::max_matmul_backward(out, indices, a.sym_sizes(), b.sym_sizes(), {true, true});
+    results.insert(results.end(), {log_matmul(a, b), log_a, log_b, values, indices, max_a, max_b});
+  }
+
+  return results;
+}
+
+const AddFamily family({.name = "products",
+                        .operators = {{"log_matmul", check_log_matmul},
+                                      {"max_matmul", check_max_matmul}},
+                        .plans = plans,
+                        .run_kernels = run_kernels,
+                        .force_plans = force_plans,
+                        .draw_plan = draw_plan});
+
+}  // namespace
 }  // namespace aten_ops::test::property

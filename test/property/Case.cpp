@@ -36,6 +36,10 @@ at::ScalarType Case::floating_dtype() {
   return one_of({at::kFloat, at::kFloat, at::kDouble, at::kHalf, at::kBFloat16});
 }
 
+at::ScalarType Case::inexact_dtype() {
+  return one_in(4) ? one_of({at::kComplexFloat, at::kComplexDouble}) : floating_dtype();
+}
+
 int64_t Case::size(int64_t most) {
   most = std::max<int64_t>(most, 1);
   constexpr int64_t kSteps = 1 << 20;
@@ -130,6 +134,12 @@ void require_equal(const char* what, const at::Tensor& actual, const at::Tensor&
   const bool is_equal = actual.is_contiguous() && actual.scalar_type() == expected.scalar_type() &&
                         actual.cpu().equal(expected);
   require(what, testing::AssertionResult(is_equal) << "differs from the reference");
+}
+
+void require_gradients(const std::vector<at::Tensor>& actual,
+                       const std::array<Expected, 2>& expected) {
+  require("first gradient", matches(actual[0], expected[0]));
+  require("second gradient", matches(actual[1], expected[1]));
 }
 
 }  // namespace aten_ops::test::property

@@ -28,6 +28,8 @@ class Case {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
   at::ScalarType floating_dtype();
+  // Floating or complex.
+  at::ScalarType inexact_dtype();
 
   // From 1 to `most`, evenly in the logarithm, and often beside a power of two.
   int64_t size(int64_t most);
@@ -68,17 +70,7 @@ class Case {
 // Throws, which ends the case, unless `verdict` holds.
 void require(const char* what, const testing::AssertionResult& verdict);
 void require_equal(const char* what, const at::Tensor& actual, const at::Tensor& expected);
-
-// Each draws the arguments of an operator, and holds its results and gradients to the reference.
-void check_softmax(Case& c, bool is_log);
-void check_logsumexp(Case& c);
-void check_multi_margin_loss(Case& c);
-void check_linear_combination(Case& c);
-void check_log_matmul(Case& c);
-void check_max_matmul(Case& c);
-void check_matrix_exp(Case& c);
-void check_chain_log_partition(Case& c);
-void check_chain_marginals(Case& c);
-void check_chain_viterbi(Case& c);
+void require_gradients(const std::vector<at::Tensor>& actual,
+                       const std::array<Expected, 2>& expected);
 
 }  // namespace aten_ops::test::property

@@ -14,25 +14,19 @@
 namespace aten_ops::test::property {
 namespace {
 
-struct Operator {
-  const char* name;
-  void (*check)(Case&);
-};
-
-// Cases take these in turn.
-constexpr auto kOperators = std::to_array<Operator>({
-    {"softmax", [](Case& c) { check_softmax(c, false); }},
-    {"log_softmax", [](Case& c) { check_softmax(c, true); }},
-    {"logsumexp", check_logsumexp},
-    {"multi_margin_loss", check_multi_margin_loss},
-    {"linear_combination", check_linear_combination},
-    {"log_matmul", check_log_matmul},
-    {"max_matmul", check_max_matmul},
-    {"matrix_exp", check_matrix_exp},
-    {"chain_log_partition", check_chain_log_partition},
-    {"chain_marginals", check_chain_marginals},
-    {"chain_viterbi", check_chain_viterbi},
-});
+// Cases take the operators in turn, whichever families are chosen.
+std::pair<const Family&, const Family::Operator&> operator_of(int64_t number) {
+  static const auto all = [] {
+    std::vector<std::pair<const Family&, const Family::Operator&>> pairs;
+    for (const Family& family : families()) {
+      for (const Family::Operator& op : family.operators) {
+        pairs.emplace_back(family, op);
+      }
+    }
+    return pairs;
+  }();
+  return all[number % all.size()];
+}
 
 // Separated by spaces.
 std::vector<int64_t> numbers_in(const char* variable) {
@@ -47,7 +41,7 @@ int64_t setting(const char* variable, int64_t otherwise) {
 
 // Whether the case passes. If not, one line tells how to repeat it, and what it was.
 bool passes(int64_t number, at::DeviceType device) {
-  const Operator& op = kOperators[number % kOperators.size()];
+  const Family::Operator& op = operator_of(number).second;
   Case c(number, device);
   Plans::draw(c);
   try {
@@ -103,8 +97,11 @@ TEST_P(Property, OperatorsMatchTheirReferencesUnderEveryPlan) {
   std::atomic<int> failures = 0;
   on_workers(device, [&] {
     for (int64_t index = next++; failures < kMostFailures && is_wanted(index); index = next++) {
-      failures += passes(only.empty() ? index : only[index], device) ? 0 : 1;
-      ++done;
+      const int64_t number = only.empty() ? index : only[index];
+      if (is_chosen(operator_of(number).first)) {
+        failures += passes(number, device) ? 0 : 1;
+        ++done;
+      }
     }
   });
   std::cout << plans.report() << " in " << done << " cases on " << device << ", of which "

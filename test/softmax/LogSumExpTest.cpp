@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "aten_ops/softmax.h"
+#include "test/softmax/Reference.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

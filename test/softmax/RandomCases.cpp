@@ -1,10 +1,11 @@
 #include <ATen/OpMathType.h>
 
-#include "aten_ops/multi_margin_loss.h"
 #include "aten_ops/softmax.h"
-#include "test/property/Case.h"
+#include "native/softmax/LogSumExp.h"
+#include "native/softmax/Softmax.h"
+#include "test/property/Plans.h"
+#include "test/softmax/Reference.h"
 #include "test/support/Derivatives.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test::property {
 namespace {
@@ -23,8 +24,6 @@ at::Tensor draw_logits(Case& c) {
 int64_t draw_dim(Case& c, const at::Tensor& x) {
   return c.one_in(2) ? -1 : c.between(0, x.dim() - 1);
 }
-
-}  // namespace
 
 void check_softmax(Case& c, bool is_log) {
   const at::Tensor x = draw_logits(c);
@@ -68,37 +67,28 @@ void check_logsumexp(Case& c) {
                               reference::logsumexp_backward(per_row, as_rows(x), -1)));
 }
 
-void check_multi_margin_loss(Case& c) {
-  const at::ScalarType dtype = c.floating_dtype();
-  const Shape shape = c.shape(2, c.budget());
-  at::Tensor scores = c.normal(shape);
-  // Many of these lie exactly at the hinge.
-  scores = c.one_in(4) ? (scores * 2).round() / 2 : scores;
-  scores = c.one_in(6) ? c.sprinkle(scores, c.one_of({-kInf, kInf, kNaN})) : scores;
-  const at::Tensor x = leaf(c.place("self", scores, dtype));
-  const at::Tensor classes = c.integers({shape[0]}, 0, shape[1] - 1);
-  const at::Tensor target = c.place("target", classes, c.one_of({at::kLong, at::kLong, at::kInt}));
-  at::Tensor weight;
-  if (c.one_in(2)) {
-    weight = leaf(c.place("weight", c.normal({shape[1]}).abs() + 0.1, dtype));
-  }
-  const int64_t p = c.between(1, 2);
-  const double margin = c.one_of({1.0, 1.0, 0.1, 0.0, -0.5, 4.0});
-  const char* reduction = c.one_of({"none", "sum", "mean"});
-  c.note("p ", p, ", margin ", margin, ", ", reduction);
-
-  const at::Tensor loss = multi_margin_loss(x, target, p, margin, weight, reduction);
-  require("result", matches(loss.detach(),
-                            reference::multi_margin_loss(x, target, p, margin, weight, reduction)));
-
-  const at::Tensor grad = c.gradient_for(loss);
-  const auto expected =
-      reference::multi_margin_loss_backward(grad, x, target, p, margin, weight, reduction);
-  const auto actual = gradients(loss, std::array{x, weight}, grad);
-  require("gradient of self", matches(actual[0], expected[0]));
-  if (weight.defined()) {
-    require("gradient of weight", matches(actual[1], expected[1]));
-  }
+Names plans(at::DeviceType device) {
+  return row_plans(device, {"softmax", "softmax_backward", "log_softmax", "log_softmax_backward",
+                            "logsumexp", "logsumexp_backward"});
 }
 
+Results run_kernels(const at::Tensor& x) {
+  const at::Tensor y = softmax(x, 1);
+  const at::Tensor total = logsumexp(x, 1, /*keepdim=*/true);
+  return {y,
+          total,
+          softmax(x, 0),
+          log_softmax(x, std::nullopt),
+          native::Softmax<false>::backward(x, y, 1, x.scalar_type()),
+          native::logsumexp_backward(total, x, 1)};
+}
+
+const AddFamily family({.name = "softmax",
+                        .operators = {{"softmax", [](Case& c) { check_softmax(c, false); }},
+                                      {"log_softmax", [](Case& c) { check_softmax(c, true); }},
+                                      {"logsumexp", check_logsumexp}},
+                        .plans = plans,
+                        .run_kernels = run_kernels});
+
+}  // namespace
 }  // namespace aten_ops::test::property

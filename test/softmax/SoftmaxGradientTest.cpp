@@ -3,10 +3,10 @@
 #include "aten_ops/softmax.h"
 #include "native/softmax/LogSumExp.h"
 #include "native/softmax/Softmax.h"
+#include "test/softmax/Reference.h"
 #include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

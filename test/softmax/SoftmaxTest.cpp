@@ -2,9 +2,9 @@
 #include <ATen/ops/linspace.h>
 
 #include "aten_ops/softmax.h"
+#include "test/softmax/Reference.h"
 #include "test/support/Inputs.h"
 #include "test/support/OpTest.h"
-#include "test/support/References.h"
 
 namespace aten_ops::test {
 namespace {

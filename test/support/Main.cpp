@@ -2,7 +2,11 @@
 #include <c10/util/env.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <iostream>
+
+#include "test/support/Family.h"
 
 namespace {
 
@@ -22,6 +26,27 @@ bool machine_has([[maybe_unused]] const std::string& capability) {
   return true;
 }
 
+// Filters out the tests that lie in the folders of the families that are not chosen.
+void keep_to_chosen_families() {
+  std::string filter = GTEST_FLAG_GET(filter);
+  filter += filter.find('-') == std::string::npos ? "-" : ":";
+  const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
+  for (int i = 0; i < tests.total_test_suite_count(); ++i) {
+    const testing::TestSuite& suite = *tests.GetTestSuite(i);
+    for (int j = 0; j < suite.total_test_count(); ++j) {
+      const testing::TestInfo& test = *suite.GetTestInfo(j);
+      const auto is_left_out = [&](const aten_ops::test::Family& family) {
+        const auto folder = std::filesystem::path(test.file()).parent_path();
+        return folder.filename() == family.name && !is_chosen(family);
+      };
+      if (std::ranges::any_of(aten_ops::test::families(), is_left_out)) {
+        filter += c10::str(suite.name(), '.', test.name(), ':');
+      }
+    }
+  }
+  GTEST_FLAG_SET(filter, filter);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -31,6 +56,7 @@ int main(int argc, char** argv) {
     std::cout << "Skipped: this machine has no " << capability << '\n';
     return kSkipped;
   }
+  keep_to_chosen_families();
   // This fills each new tensor with NaN, so an element that a kernel misses cannot look right.
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
   // A tool that looks for reads of unwritten memory needs it to stay so.

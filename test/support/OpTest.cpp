@@ -118,6 +118,8 @@ void OpTest::expect_all_row_strategies_ran() const {
   EXPECT_EQ(strategies_run_.size(), is_cuda() ? kRowStrategies.size() : 0);
 }
 
+INSTANTIATE_OP_TESTS(HugeTensor, {at::kCPU, at::kCUDA}, {at::kBFloat16});
+
 std::optional<c10::Stream> own_stream(at::DeviceType device) {
   if (device == at::kCPU) {
     return std::nullopt;

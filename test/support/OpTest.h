@@ -74,6 +74,9 @@ class OpTest : public testing::TestWithParam<Config> {
   std::set<native::cuda::RowStrategy> strategies_run_;
 };
 
+// Each family adds its tests of more than 2^31 elements to this suite, which runs in bfloat16.
+using HugeTensor = OpTest;
+
 // A stream from the pool on CUDA, and none on the CPU.
 std::optional<c10::Stream> own_stream(at::DeviceType device);
 

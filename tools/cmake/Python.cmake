@@ -8,13 +8,15 @@ endif()
 file(CONFIGURE OUTPUT "${package}/build.json" CONTENT
   [[{"version": "${PROJECT_VERSION}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}"}]])
 
-file(GLOB modules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/aten_ops/python/*.py"
-  "${PROJECT_SOURCE_DIR}/aten_ops/python/py.typed")
-foreach(target IN LISTS modules CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+set(source "${PROJECT_SOURCE_DIR}/aten_ops/python")
+file(GLOB entries CONFIGURE_DEPENDS "${source}/*")
+list(FILTER entries EXCLUDE REGEX "/__pycache__$")
+foreach(target IN LISTS entries CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   cmake_path(GET target FILENAME name)
   file(CREATE_LINK "${target}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
 if(SKBUILD)
-  install(FILES ${modules} "${package}/build.json" DESTINATION .)
+  install(DIRECTORY "${source}/" DESTINATION . PATTERN __pycache__ EXCLUDE)
+  install(FILES "${package}/build.json" DESTINATION .)
 endif()

@@ -1,5 +1,6 @@
 #include <ATen/Parallel.h>
 
+#include "native/chain/Work.h"
 #include "native/chain/cpu/Kernels.h"
 #include "native/core/IntMath.h"
 #include "native/cpu/SimdTeam.h"
@@ -22,13 +23,13 @@ template <typename Stage>
 
 }  // namespace
 
-void chain_stage(c10::Device /*device*/, const chain::Work::Stage& stage) {
+void chain_stage(c10::Device /*device*/, const chain::AnyStage& stage) {
   std::visit(
       [](const auto& each) {
         at::parallel_for(0, each.lines(), ceil_div(kGrainEntries, each.width() + 1),
                          [&](int64_t begin, int64_t end) { run_lines(each, begin, end); });
       },
-      stage);
+      stage.value);
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "native/chain/Work.h"
 #include "native/chain/cpu/Kernels.h"
 #include "native/core/IntMath.h"
 #include "native/cpu/Convert.h"
@@ -142,14 +143,14 @@ template <typename T>
 
 }  // namespace
 
-void chain_sweep(c10::Device /*device*/, const Work::AnySweeps& sweeps) {
+void chain_sweep(c10::Device /*device*/, const AnySweeps& sweeps) {
   std::visit(
       [](const auto& each) {
         const int64_t entries = each.chunk * each.tracks.chains.states;
         at::parallel_for(0, each.count(), ceil_div(kGrainElements / 8, entries),
                          [&](int64_t begin, int64_t end) { run_sweeps(each, begin, end); });
       },
-      sweeps);
+      sweeps.value);
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

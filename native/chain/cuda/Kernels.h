@@ -4,7 +4,7 @@
 
 namespace aten_ops::native::cuda {
 
-chain::StageKernel chain_stage;
-chain::SweepKernel chain_sweep;
+ChainStageKernel chain_stage;
+ChainSweepKernel chain_sweep;
 
 }  // namespace aten_ops::native::cuda

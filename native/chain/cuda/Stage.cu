@@ -1,5 +1,6 @@
 #include <c10/cuda/CUDAGuard.h>
 
+#include "native/chain/Work.h"
 #include "native/chain/cuda/Kernels.h"
 #include "native/cuda/LineTeam.cuh"
 #include "native/cuda/device/Overlap.cuh"
@@ -36,9 +37,9 @@ void launch_stage(c10::Device device, const Stage& stage) {
 
 }  // namespace
 
-void chain_stage(c10::Device device, const chain::Work::Stage& stage) {
+void chain_stage(c10::Device device, const chain::AnyStage& stage) {
   const c10::cuda::CUDAGuard guard(device);
-  std::visit([&](const auto& each) { launch_stage(device, each); }, stage);
+  std::visit([&](const auto& each) { launch_stage(device, each); }, stage.value);
 }
 
 }  // namespace aten_ops::native::cuda

@@ -2,6 +2,7 @@
 
 #include "dispatch/Types.h"
 #include "native/chain/ChainPlan.h"
+#include "native/chain/Work.h"
 #include "native/chain/cuda/Kernels.h"
 #include "native/cuda/LineTeam.cuh"
 #include "native/cuda/device/Overlap.cuh"
@@ -171,9 +172,9 @@ void launch_sweeps(c10::Device device, const Sweeps<T>& sweeps) {
 
 }  // namespace
 
-void chain_sweep(c10::Device device, const Work::AnySweeps& sweeps) {
+void chain_sweep(c10::Device device, const AnySweeps& sweeps) {
   const c10::cuda::CUDAGuard guard(device);
-  std::visit([&](const auto& each) { launch_sweeps(device, each); }, sweeps);
+  std::visit([&](const auto& each) { launch_sweeps(device, each); }, sweeps.value);
 }
 
 }  // namespace aten_ops::native::cuda

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "dispatch/Types.h"
+#include "native/combination/cpu/Kernels.h"
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
 #include "native/cpu/Convert.h"
-#include "native/cpu/Kernels.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {

@@ -2,9 +2,9 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
+#include "native/combination/cuda/Kernels.h"
 #include "native/combination/cuda/Slices.cuh"
 #include "native/core/PlanLog.h"
-#include "native/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 namespace {

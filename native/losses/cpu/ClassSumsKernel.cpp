@@ -5,7 +5,7 @@
 
 #include "dispatch/Types.h"
 #include "native/core/IntMath.h"
-#include "native/cpu/Kernels.h"
+#include "native/losses/cpu/Kernels.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 

@@ -3,8 +3,8 @@
 
 #include "dispatch/Types.h"
 #include "native/core/IntMath.h"
-#include "native/cuda/Kernels.h"
 #include "native/cuda/Launch.cuh"
+#include "native/losses/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 namespace {

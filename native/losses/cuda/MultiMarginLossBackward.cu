@@ -1,7 +1,7 @@
 #include "dispatch/Types.h"
-#include "native/cuda/Kernels.h"
 #include "native/cuda/rows/LaunchRows.cuh"
 #include "native/losses/cuda/Hinges.cuh"
+#include "native/losses/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 namespace {

@@ -1,8 +1,8 @@
 #include <atomic>
 
 #include "dispatch/Types.h"
-#include "native/cpu/Kernels.h"
 #include "native/cpu/PackedGemm.h"
+#include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/RunCertified.h"
 
 // Each function works on the gradient of a. That of b is the same, for the transposed product.
@@ -11,7 +11,7 @@ namespace {
 
 // The share of the direct outputs, which is added to that of the certified ones if there are any.
 template <typename T>
-void compute_directly(const Tile& tile, bool is_after_product) {
+void direct_gradient(const Tile& tile, bool is_after_product) {
   using V = Vec<T>;
   const LaneMatrix<T> a = tile.held<T>(kA);
   const LaneMatrix<T> gradient = tile.held<T>(kGradA);
@@ -73,7 +73,7 @@ T largest_magnitude(const Matrix<T>& matrix, int64_t rows, int64_t columns) {
 
 // The share of the certified outputs. Returns whether there are direct ones.
 template <typename T>
-bool compute_certified(const Product& product, const Factors<T>& a, const Factors<T>& b) {
+bool certified_gradient(const Product& product, const Factors<T>& a, const Factors<T>& b) {
   using V = Vec<T>;
   const Matrix<T> grads = product.matrix<T>(kGrad);
   const Matrix<T> records = product.matrix<T>(kRecord);
@@ -105,8 +105,8 @@ bool compute_certified(const Product& product, const Factors<T>& a, const Factor
 void log_matmul_backward(const MatrixProducts& products) {
   dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
     products.for_each_gradient([](const MatrixProducts& oriented) {
-      run_certified<T>(oriented, kGradA, /*is_direct_only=*/false, compute_certified<T>,
-                       compute_directly<T>);
+      run_certified<T>(oriented, kGradA, /*is_direct_only=*/false, certified_gradient<T>,
+                       direct_gradient<T>);
     });
   });
 }

@@ -2,9 +2,9 @@
 
 #include "dispatch/Types.h"
 #include "native/cpu/Fold.h"
-#include "native/cpu/Kernels.h"
 #include "native/cpu/PackedGemm.h"
 #include "native/cpu/rows/ExpSum.h"
+#include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/Log.h"
 #include "native/products/cpu/LongSums.h"
 #include "native/products/cpu/RunCertified.h"

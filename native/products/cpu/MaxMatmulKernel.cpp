@@ -1,6 +1,6 @@
 #include "dispatch/Types.h"
-#include "native/cpu/Kernels.h"
 #include "native/products/cpu/Direct.h"
+#include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/LongSums.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {

@@ -1,6 +1,6 @@
 #include <c10/cuda/CUDAGuard.h>
 
-#include "native/cuda/Kernels.h"
+#include "native/products/cuda/Kernels.h"
 #include "native/products/cuda/LaunchDirect.cuh"
 #include "native/products/cuda/ShallowKernels.cuh"
 #include "native/products/cuda/Small.cuh"

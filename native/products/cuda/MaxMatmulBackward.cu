@@ -2,9 +2,9 @@
 
 #include "dispatch/Types.h"
 #include "native/core/PlanLog.h"
-#include "native/cuda/Kernels.h"
 #include "native/cuda/Workspace.h"
 #include "native/products/cuda/DeviceProducts.cuh"
+#include "native/products/cuda/Kernels.h"
 #include "native/products/cuda/Patch.cuh"
 
 // One thread scatters a row of the outputs, in order, into sums of its own in shared memory. So it

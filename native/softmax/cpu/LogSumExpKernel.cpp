@@ -1,8 +1,8 @@
 #include "dispatch/Types.h"
 #include "native/core/ShiftedLog.h"
-#include "native/cpu/Kernels.h"
 #include "native/cpu/rows/ExpSum.h"
 #include "native/cpu/rows/RunRows.h"
+#include "native/softmax/cpu/Kernels.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {

@@ -1,7 +1,7 @@
 #include "dispatch/Types.h"
-#include "native/cuda/Kernels.h"
 #include "native/cuda/rows/ExpSum.cuh"
 #include "native/cuda/rows/LaunchRows.cuh"
+#include "native/softmax/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 namespace {

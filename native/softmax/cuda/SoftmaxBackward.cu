@@ -1,6 +1,6 @@
 #include "dispatch/Types.h"
-#include "native/cuda/Kernels.h"
 #include "native/cuda/rows/LaunchRows.cuh"
+#include "native/softmax/cuda/Kernels.h"
 
 namespace aten_ops::native::cuda {
 namespace {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "dispatch/Stub.h"
+
+namespace aten_ops::native {
+
+// Rows: sum / divisor (per row, in any floating dtype), float32 or float64 terms.
+using RowSumKernel = void(const Rows& rows, int64_t divisor);
+
+// CUDA only. out = a b, or out += a b, for a batch of matrices. `out` is contiguous, and
+// has the dtype of a and b or their compute type. They have dense rows or columns, and in the
+// second case may be conjugate views.
+using GemmKernel = void(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBase& b,
+                        bool accumulates);
+
+// CPU only. Rows: output, input. Each output row is `coefficients` times the input row.
+using CombineSlicesKernel = void(const Rows& rows, const at::TensorBase& coefficients);
+
+// Whether the current stream of `device` is being captured in a graph.
+using IsCapturingKernel = bool(c10::Device device);
+
+}  // namespace aten_ops::native
+
+namespace at::native {
+
+DECLARE_DISPATCH(aten_ops::native::RowSumKernel*, aten_ops_row_sum_stub)
+DECLARE_DISPATCH(aten_ops::native::GemmKernel*, aten_ops_gemm_stub)
+DECLARE_DISPATCH(aten_ops::native::CombineSlicesKernel*, aten_ops_combine_slices_stub)
+DECLARE_DISPATCH(aten_ops::native::IsCapturingKernel*, aten_ops_is_capturing_stub)
+
+}  // namespace at::native

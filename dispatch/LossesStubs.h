@@ -1,0 +1,31 @@
+#pragma once
+
+#include "dispatch/Stub.h"
+
+namespace aten_ops::native {
+
+struct MarginCall;
+
+// Rows: loss (per row), scores, target (per row). With `add_parts` there is no output, and the
+// losses go into a sum.
+using MultiMarginLossKernel = void(const Rows& rows, const MarginCall& call, AddParts add_parts);
+
+// Rows: the scores' gradient, scores, and per row: target, the loss's gradient, and if it is
+// wanted, a second output: what the row adds to its class's weight's gradient, in the compute type.
+using MultiMarginLossBackwardKernel = void(const Rows& rows, const MarginCall& call);
+
+// For each class, the sum of the float32 or float64 `terms` whose int64 `target` names it. Both are
+// contiguous, and the targets are in range.
+using ClassSumsKernel = void(const at::TensorBase& terms, const at::TensorBase& target,
+                             int64_t classes, AddParts add_parts);
+
+}  // namespace aten_ops::native
+
+namespace at::native {
+
+DECLARE_DISPATCH(aten_ops::native::MultiMarginLossKernel*, aten_ops_multi_margin_loss_stub)
+DECLARE_DISPATCH(aten_ops::native::MultiMarginLossBackwardKernel*,
+                 aten_ops_multi_margin_loss_backward_stub)
+DECLARE_DISPATCH(aten_ops::native::ClassSumsKernel*, aten_ops_class_sums_stub)
+
+}  // namespace at::native

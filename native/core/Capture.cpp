@@ -1,0 +1,15 @@
+#include "native/core/Capture.h"
+
+#include "dispatch/CoreStubs.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_is_capturing_stub);
+}  // namespace at::native
+
+namespace aten_ops::native {
+
+bool is_capturing(c10::Device device) {
+  return at::native::aten_ops_is_capturing_stub(device.type(), device);
+}
+
+}  // namespace aten_ops::native

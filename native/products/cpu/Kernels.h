@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dispatch/ProductsStubs.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+
+LogMatmulKernel log_matmul;
+LogMatmulBackwardKernel log_matmul_backward;
+MaxMatmulKernel max_matmul;
+MaxMatmulBackwardKernel max_matmul_backward;
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

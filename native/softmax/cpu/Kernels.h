@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dispatch/SoftmaxStubs.h"
+
+namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
+
+SoftmaxKernel softmax;
+SoftmaxBackwardKernel softmax_backward;
+LogSumExpKernel logsumexp;
+LogSumExpBackwardKernel logsumexp_backward;
+
+}  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -1,0 +1,61 @@
+#include "registration/Define.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "aten_ops/build_info.h"
+
+namespace aten_ops {
+namespace {
+
+using c10::DispatchKey;
+
+void refuse_cuda(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  TORCH_CHECK(false, op.schema().name(),
+              ": expected CPU tensors, as this build of aten_ops has no CUDA kernels, but got a "
+              "CUDA tensor. Rebuild with nvcc on PATH.");
+}
+
+class CastAndCall final : public c10::OperatorKernel {
+ public:
+  explicit CastAndCall(CastRule cast) : cast_(cast) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
+                  torch::jit::Stack* stack) const {
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    cast_(std::span(*stack).last(op.schema().arguments().size()));
+    op.callBoxed(stack);
+  }
+
+ private:
+  CastRule cast_;
+};
+
+}  // namespace
+
+void raise_16_bit_to_float32(std::span<c10::IValue> arguments) {
+  for (c10::IValue& argument : arguments) {
+    if (argument.isTensor() && c10::isReducedFloatingType(argument.toTensor().scalar_type())) {
+      argument = argument.toTensor().to(at::kFloat);
+    }
+  }
+}
+
+void detail::define(torch::Library& m, const std::string& schema, MakeKernel run, MakeKernel meta,
+                    CastRule cast) {
+  const std::string name = schema.substr(0, schema.find('('));
+  const auto bind = [&](DispatchKey key, torch::CppFunction kernel) {
+    m.impl(name.c_str(), torch::dispatch(key, std::move(kernel)));
+  };
+  m.def(schema.c_str());
+  bind(DispatchKey::CPU, run());
+  bind(DispatchKey::CUDA,
+       built_with_cuda() ? run() : torch::CppFunction::makeFromBoxedFunction<refuse_cuda>());
+  bind(DispatchKey::Meta, meta());
+  if (cast != nullptr) {
+    for (const DispatchKey key : {DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA}) {
+      bind(key, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<CastAndCall>(cast)));
+    }
+  }
+}
+
+}  // namespace aten_ops

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include <atomic>
+
+#include "dispatch/Types.h"
+#include "registration/TorchVersions.h"
+
+// An override is a function with a stock operator's arguments, which stands in front of the stock
+// kernel while the switch is on. It returns nothing for a call that it leaves to that kernel. That
+// includes those that stock refuses, so a program that runs with the overrides also runs without,
+// and errors are stock's own.
+namespace aten_ops::overrides {
+
+using Outcome = std::optional<at::Tensor>;
+
+inline constexpr int64_t kMaxRank = 25;  // of an OffsetCalculator
+
+inline bool is_plain(const at::Tensor& tensor) {
+  return tensor.dim() <= kMaxRank && !has_names(tensor);
+}
+
+inline bool is_plain_floating(const at::Tensor& tensor) {
+  return is_plain(tensor) && native::is_inexact(tensor.scalar_type()) && !tensor.is_complex();
+}
+
+inline bool is_like(const at::Tensor& tensor, const at::Tensor& model) {
+  return is_plain(tensor) && tensor.dtype() == model.dtype() && tensor.device() == model.device();
+}
+
+// How many times the switch has been turned on, less how many times off.
+inline constinit std::atomic<int64_t> depth = 0;
+
+struct StockKernel {
+  c10::OperatorHandle op;
+  c10::SafeKernelFunction kernel;
+};
+
+template <auto Function, typename Signature = std::remove_pointer_t<decltype(Function)>>
+class Override;
+
+template <auto Function, typename... Arguments>
+class Override<Function, Outcome(Arguments...)> {
+ public:
+  static inline constinit std::atomic<int64_t> count = 0;
+
+  // The dispatcher takes no lock on a call, so one in another thread may pair our function with the
+  // stock kernel's state, or the reverse. That is harmless, as neither has any.
+  template <c10::DispatchKey Key>
+  static void install(torch::Library& library, const char* name) {
+    const c10::OperatorHandle op =
+        c10::Dispatcher::singleton().findSchemaOrThrow(c10::str("aten::", name).c_str(), "");
+    stock_for<Key>() = new StockKernel{op, op.getComputedKernelForDispatchKey(Key)};
+    library.impl(name, torch::dispatch(Key, TORCH_FN(call<Key>)));
+  }
+
+ private:
+  template <c10::DispatchKey Key>
+  static std::atomic<const StockKernel*>& stock_for() {
+    static constinit std::atomic<const StockKernel*> stock = nullptr;
+    return stock;
+  }
+
+  template <c10::DispatchKey Key>
+  static at::Tensor call(c10::DispatchKeySet keys, Arguments... arguments) {
+    if (depth.load(std::memory_order_relaxed) > 0) {
+      if (Outcome result = Function(arguments...)) {
+        count.fetch_add(1, std::memory_order_relaxed);
+        return *std::move(result);
+      }
+    }
+    const StockKernel& stock = *stock_for<Key>();
+    torch::jit::Stack stack =
+        c10::impl::boxArgs<Arguments...>(std::forward<Arguments>(arguments)...);
+    stock.kernel.callBoxed(stock.op, keys, &stack);
+    return std::move(stack.back()).toTensor();
+  }
+};
+
+struct Entry {
+  const char* name;
+  const std::atomic<int64_t>* count;
+  void (*install_on_cpu)(torch::Library&, const char*);
+  void (*install_on_cuda)(torch::Library&, const char*);
+};
+
+// `name` is that of the stock operator.
+template <auto Function>
+constexpr Entry entry(const char* name) {
+  using Kernel = Override<Function>;
+  return {name, &Kernel::count, Kernel::template install<c10::DispatchKey::CPU>,
+          Kernel::template install<c10::DispatchKey::CUDA>};
+}
+
+// A family adds its overrides with a static one of these.
+struct Table {
+  Table(std::initializer_list<Entry> entries);
+};
+
+}  // namespace aten_ops::overrides

@@ -1,0 +1,45 @@
+# Each family lists its sources in native/<family>/Sources.cmake. Most of a file's compile time goes
+# to libtorch's headers, so those are precompiled, and a family's files are compiled in batches.
+
+# Sets `result` to what is compiled for the remaining arguments: the generated file `name`, which
+# includes them all. CMake's own unity builds know CUDA only from 3.31, and their absolute paths
+# defeat ccache.
+function(_aten_ops_batch result name)
+  if(ATEN_OPS_BATCHES)
+    list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE lines)
+    string(CONCAT content ${lines})
+    set(${result} "${PROJECT_BINARY_DIR}/batches/${name}")
+    file(CONFIGURE OUTPUT "${${result}}" CONTENT "${content}")
+  else()
+    list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE ${result})
+  endif()
+  return(PROPAGATE ${result})
+endfunction()
+
+# aten_ops_batch(<name> <HOST | CPU | CUDA> <source>... [OPTIONS <compiler option>...])
+#   HOST  compiled once
+#   CPU   compiled once per instruction set
+#   CUDA  left out of a build without CUDA; the name's extension decides the compiler
+function(aten_ops_batch name kind)
+  cmake_parse_arguments(batch "" "" OPTIONS ${ARGN})
+  set(targets aten_ops_objects)
+  if(kind STREQUAL "CPU")
+    list(TRANSFORM ATEN_OPS_CPU_CAPABILITIES PREPEND aten_ops_cpu_ OUTPUT_VARIABLE targets)
+  elseif(kind STREQUAL "CUDA" AND NOT ATEN_OPS_WITH_CUDA)
+    return()
+  endif()
+  _aten_ops_batch(sources ${name} ${batch_UNPARSED_ARGUMENTS})
+  if(batch_OPTIONS)
+    # A precompiled header serves only the options that it was compiled with.
+    set_source_files_properties(${sources} PROPERTIES
+      COMPILE_OPTIONS "${batch_OPTIONS}" SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+  foreach(target IN LISTS targets)
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+endfunction()
+
+file(GLOB source_lists CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/native/*/Sources.cmake")
+foreach(source_list IN LISTS source_lists)
+  include("${source_list}")
+endforeach()
