@@ -1,24 +1,16 @@
 """Operators for PyTorch that run at the hardware's limit, each within a stated error bound."""
 
 # Importing the rules registers them. `_library` comes first, as it defines the operators.
-from . import _library, _sharding, _vmap  # noqa: F401
-from ._functions import (
-    ScoresAndPaths,
-    ValuesAndIndices,
-    chain_log_partition,
-    chain_marginals,
-    chain_viterbi,
-    linear_combination,
-    log_matmul,
-    log_softmax,
-    logsumexp,
-    matrix_exp,
-    max_matmul,
-    multi_margin_loss,
-    softmax,
-)
+from . import _library, rules  # noqa: F401
+from ._functions.chain import ScoresAndPaths, chain_log_partition, chain_marginals, chain_viterbi
+from ._functions.combination import linear_combination
+from ._functions.exp import matrix_exp
+from ._functions.losses import multi_margin_loss
+from ._functions.products import ValuesAndIndices, log_matmul, max_matmul
+from ._functions.softmax import log_softmax, logsumexp, softmax
 from ._library import built_with_cuda
-from ._modules import CRF, MultiMarginLoss
+from ._modules.chain import CRF
+from ._modules.losses import MultiMarginLoss
 from ._overrides import (
     disable_overrides,
     enable_overrides,

@@ -7,6 +7,7 @@ aten_ops_batch(Chain.cpp HOST
   native/chain/Operands.cpp
   native/chain/Results.cpp
   native/chain/Run.cpp
+  registration/chain/BatchedForms.cpp
   registration/chain/ChainFormulas.cpp
   registration/chain/ChainPathsFormulas.cpp
   registration/chain/Operators.cpp)

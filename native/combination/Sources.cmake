@@ -3,6 +3,7 @@ aten_ops_batch(Combination.cpp HOST
   native/combination/CombinationRoute.cpp
   native/combination/LinearCombination.cpp
   native/combination/cuda/CombinationPlan.cpp
+  registration/combination/BatchedForms.cpp
   registration/combination/LinearCombinationFormulas.cpp
   registration/combination/Operators.cpp
   registration/combination/Overrides.cpp)

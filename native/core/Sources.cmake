@@ -10,6 +10,7 @@ aten_ops_batch(Core.cpp HOST
   native/cpu/rows/TilePlan.cpp
   native/cuda/rows/RowPlan.cpp
   registration/Define.cpp
+  registration/Members.cpp
   registration/Overrides.cpp
   aten_ops/overrides.cpp)
 aten_ops_batch(CoreCpu.cpp CPU

@@ -1,6 +1,7 @@
 aten_ops_batch(Losses.cpp HOST
   aten_ops/losses.cpp
   native/losses/MultiMarginLoss.cpp
+  registration/losses/BatchedForms.cpp
   registration/losses/MultiMarginLossFormulas.cpp
   registration/losses/Operators.cpp
   registration/losses/Overrides.cpp)

@@ -1,6 +1,7 @@
 #include "native/chain/Chain.h"
 #include "native/chain/ChainPaths.h"
 #include "registration/Define.h"
+#include "registration/chain/BatchedForms.h"
 
 namespace aten_ops {
 namespace {
@@ -52,6 +53,12 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
              "_chain_score_backward",
              "Tensor grad, Tensor paths, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)"),
          ChainPaths<true>::score_backward, ChainPaths<false>::score_backward);
+
+  for (const char* name :
+       {"chain_log_partition", "chain_marginals", "chain_viterbi", "_chain_forward",
+        "_chain_backward", "_chain_derivative", "_chain_score", "_chain_score_backward"}) {
+    define_batched_form(m, name, batched::chains);
+  }
 }
 
 }  // namespace aten_ops

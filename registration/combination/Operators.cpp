@@ -1,5 +1,6 @@
 #include "native/combination/LinearCombination.h"
 #include "registration/Define.h"
+#include "registration/combination/BatchedForms.h"
 
 namespace aten_ops {
 namespace {
@@ -25,6 +26,9 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
 
   define(m, "_inner_products(Tensor a, Tensor b) -> Tensor", native::inner_products,
          native::inner_products_meta);
+
+  define_batched_form(m, "linear_combination", batched::linear_combination);
+  define_batched_form(m, "_inner_products", batched::inner_products);
 }
 
 }  // namespace aten_ops

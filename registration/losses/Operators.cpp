@@ -1,5 +1,6 @@
 #include "native/losses/MultiMarginLoss.h"
 #include "registration/Define.h"
+#include "registration/losses/BatchedForms.h"
 
 namespace aten_ops {
 
@@ -13,6 +14,9 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
          "_multi_margin_loss_backward(Tensor grad, Tensor self, Tensor target, int p, float "
          "margin, Tensor? weight, SymInt divisor, bool[2] wanted) -> (Tensor, Tensor)",
          native::multi_margin_loss_backward, native::multi_margin_loss_backward_meta);
+
+  define_batched_form(m, "multi_margin_loss", batched::multi_margin_loss);
+  define_batched_form(m, "_multi_margin_loss_backward", batched::multi_margin_loss_backward);
 }
 
 }  // namespace aten_ops

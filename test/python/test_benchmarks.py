@@ -6,20 +6,11 @@ from xml.etree import ElementTree
 
 import aten_ops
 import torch
+from tables import WORKLOADS
 
-from benchmarks import (
-    cases,
-    combination,
-    exponential,
-    margin,
-    measure,
-    products,
-    programs,
-    report,
-    results,
-    rows,
-)
+from benchmarks import measure, report, results, workloads
 from benchmarks.results import Result
+from benchmarks.workloads import products, programs, softmax
 
 measure.load_libraries(Path(aten_ops.__file__).parent / "lib" / "libaten_ops.so")
 
@@ -33,7 +24,7 @@ def result(case, ours, target=None, sweep=""):
 
 class Measuring(unittest.TestCase):
     def test_times_ours_the_limit_and_the_peer(self):
-        measured = measure.measure(rows.softmax(8, 8), [], "cpu", with_compiled=False)
+        measured = measure.measure(softmax.softmax(8, 8), [], "cpu", with_compiled=False)
         self.assertEqual(list(measured.microseconds), ["ours", "copy", "stock"])
         self.assertGreater(min(measured.microseconds.values()), 0)
 
@@ -44,28 +35,10 @@ class Measuring(unittest.TestCase):
 
     def test_checks_pass_right_results_and_refuse_wrong_ones(self):
         for workload in (
-            rows.softmax(4, 9),
-            rows.softmax(4, 9, dim=0, dtype=torch.bfloat16),
-            rows.log_softmax(4, 9),
-            rows.logsumexp(4, 9),
-            rows.softmax_backward(4, 9),
-            rows.log_softmax_backward(4, 9, dtype=torch.bfloat16),
-            rows.host_time("softmax"),
-            margin.multi_margin_loss(4, 9),
-            margin.multi_margin_loss_backward(4, 9),
-            combination.linear_combination(2, 3, 9),
-            combination.linear_combination(2, 3, 9, torch.complex64),
-            combination.coefficients_gradient(2, 3, 9),
-            exponential.matrix_exp(2, 3),
-            exponential.matrix_exp(2, 3, backward=True),
+            *WORKLOADS,
             programs.training_step(2, 4, vocabulary=50),
             programs.sampling(2, vocabulary=50),
             programs.pixel_cross_entropy(2, 3, 4),
-            products.log_matmul(2, 3, 4, 5),
-            products.log_matmul(2, 3, 4, 5, "sharp"),
-            products.log_matmul(2, 40, 40, 40, "banded"),
-            products.log_matmul_with_backward(2, 3, 4, 5),
-            products.max_matmul(2, 3, 4, 5),
         ):
             with self.subTest(workload.case):
                 trial = workload.prepare("cpu")
@@ -75,7 +48,7 @@ class Measuring(unittest.TestCase):
                     self.assertRaises(ValueError, trial.check, right * factor)
 
     def test_wrong_result_is_not_timed(self):
-        workload = rows.softmax(4, 9)
+        workload = softmax.softmax(4, 9)
         wrong = dataclasses.replace(workload.prepare("cpu"), ours=torch.ones_like)
         workload = dataclasses.replace(workload, prepare=lambda device: wrong)
         self.assertRaises(ValueError, measure.measure, workload, [], "cpu", False)
@@ -89,17 +62,17 @@ class Reporting(unittest.TestCase):
         self.page = self.docs / "performance.md"
 
     def test_table_tells_hits_from_misses(self):
-        hit = report.tables([result("a", 104.0, cases.within(1.05, "copy"))])
+        hit = report.tables([result("a", 104.0, workloads.within(1.05, "copy"))])
         self.assertRegex(hit, r"≤ 1.05× copy \| 1.040× +\|")
-        miss = report.tables([result("a", 200.0, cases.faster(3, "stock"))])
+        miss = report.tables([result("a", 200.0, workloads.faster(3, "stock"))])
         self.assertIn("≥ 3× faster than stock | **2×, missed**", miss)
         self.assertRegex(
-            report.tables([result("a", 5.5, cases.microseconds(6.5))]), "≤ 6.5 µs.*5.50"
+            report.tables([result("a", 5.5, workloads.microseconds(6.5))]), "≤ 6.5 µs.*5.50"
         )
 
     def test_losses_come_before_the_table(self):
-        cases_ = [result("won", 390.0), result("lost", 600.0, cases.within(2, "copy"))]
-        losses = report.tables(cases_).partition("|")[0]
+        cases = [result("won", 390.0), result("lost", 600.0, workloads.within(2, "copy"))]
+        losses = report.tables(cases).partition("|")[0]
         self.assertIn("lost: 6.000× against a target of ≤ 2× copy; 1.50× the time of stock", losses)
         self.assertNotIn("won", losses)
 
@@ -115,7 +88,7 @@ class Reporting(unittest.TestCase):
 
     def test_sweep_is_charted_and_judged_by_its_worst_point(self):
         self.page.write_text(f"{report.BEGIN}{report.END}")
-        target = cases.within(1.25, "copy")
+        target = workloads.within(1.25, "copy")
         points = [result(n, t, target, sweep="f32") for n, t in (("2", 101.0), ("64", 130.0))]
         report.publish(points, self.docs)
         self.assertIn("**1.300×, missed** at 64", self.page.read_text())

@@ -1,11 +1,11 @@
 """Every operator of the table, under each of PyTorch's features."""
 
 import itertools
-import unittest
 
 import aten_ops
 import torch
-from support import TABLE, NeedsCuda, first
+from support import Case, NeedsCuda, first
+from tables import OPERATORS, ROWS
 from torch import func
 from torch.testing import assert_close
 
@@ -33,23 +33,16 @@ class Module(torch.nn.Module):
         return self.row.ours(*tensors)
 
 
-class OnCpu(unittest.TestCase):
-    device = "cpu"
-
-    def setUp(self):
-        torch.manual_seed(0)
-        torch._C._functorch._set_vmap_fallback_enabled(False)
-        self.addCleanup(torch._C._functorch._set_vmap_fallback_enabled, True)
-
+class OnCpu(Case):
     def for_each_row(self, check, **options):
-        for row in TABLE:
+        for row in ROWS:
             with self.subTest(str(row)):
                 check(row, row.tensors(device=self.device, **options))
 
     def test_table_has_every_operator(self):
         names = (name.split("::") for name in torch._C._dispatch_get_all_op_names())
         public = {name for space, name in names if space == "aten_ops" and name[0] != "_"}
-        self.assertEqual(public, {row.operator for row in TABLE})
+        self.assertEqual(public, OPERATORS)
 
     def test_opcheck(self):
         def check(row, tensors):
@@ -73,13 +66,13 @@ class OnCpu(unittest.TestCase):
 
     def test_compiles_with_inductor(self):
         def run_all(inputs):
-            return [first(row.ours(*tensors)) for row, tensors in zip(TABLE, inputs, strict=True)]
+            return [first(row.ours(*tensors)) for row, tensors in zip(ROWS, inputs, strict=True)]
 
         def results_and_gradients(function):
             results = function(inputs)
             return results, torch.autograd.grad(sum(x.sin().sum() for x in results), leaves)
 
-        inputs = [row.tensors(device=self.device) for row in TABLE]
+        inputs = [row.tensors(device=self.device) for row in ROWS]
         leaves = [x.requires_grad_() for each in inputs for x in each if x.is_floating_point()]
         compiled = torch.compile(run_all, fullgraph=True, dynamic=True)
         assert_close(results_and_gradients(compiled), results_and_gradients(run_all))
@@ -161,24 +154,6 @@ class OnCpu(unittest.TestCase):
             func.vmap(lambda x: aten_ops.softmax(x, -2))(x)
         with self.assertRaisesRegex(RuntimeError, "at least 1 dimension"):
             func.vmap(aten_ops.log_matmul)(x[0], x[0])
-
-    def test_vmap_of_linear_combination_in_other_dtypes(self):
-        for dtype in (torch.bool, torch.int8, torch.bfloat16, torch.complex64):
-            x, c = (
-                torch.randint(3, s, device=self.device).to(dtype) for s in [(2, 99, 4), (2, 3, 99)]
-            )
-            loop = torch.stack(list(map(aten_ops.linear_combination, x, c)))
-            assert_close(func.vmap(aten_ops.linear_combination)(x, c), loop, rtol=0, atol=0)
-
-    def test_batched_gradients_of_larger_products_at_any_spread(self):
-        for size, spread in itertools.product(
-            [(1, 90, 200), (40, 50, 60), (130, 140, 150)], [1, 40]
-        ):
-            a, b = (torch.randn(s, device=self.device) * spread for s in (size[:2], size[1:]))
-            out, pull_back = func.vjp(aten_ops.log_matmul, a, b)
-            grads = torch.randn(64, *out.shape, device=self.device)
-            last = [x[-1] for x in func.vmap(pull_back)(grads)]
-            assert_close(last, list(pull_back(grads[-1])), rtol=1e-3, atol=1e-3)
 
 
 class OnCuda(NeedsCuda, OnCpu):

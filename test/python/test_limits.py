@@ -8,21 +8,7 @@ import unittest
 import aten_ops
 import torch
 from support import NeedsCuda, differentiated, first
-
-# Each operator on a batch of small problems. The inputs are expanded, and take no memory.
-BATCHED = {
-    "softmax": lambda x, _: (x(4), -1),
-    "log_softmax": lambda x, _: (x(4), -1),
-    "logsumexp": lambda x, _: (x(4), -1),
-    "multi_margin_loss": lambda x, labels: (x(4), labels, 1, 1.0, None, "none"),
-    "linear_combination": lambda x, _: (x(4).T, x(4)[:4]),
-    "log_matmul": lambda x, _: (x(4, 4), x(4, 4)),
-    "max_matmul": lambda x, _: (x(4, 4), x(4, 4)),
-    "matrix_exp": lambda x, _: (x(4, 4),),
-    "chain_log_partition": lambda x, _: (x(4, 4), x(4)[:4]),
-    "chain_marginals": lambda x, _: (x(4, 4), x(4)[:4]),
-    "chain_viterbi": lambda x, _: (x(4, 4), x(4)[:4]),
-}
+from tables import EXPANDED, OUT_OF_MEMORY
 
 
 class LimitsOnCpu(unittest.TestCase):
@@ -33,10 +19,10 @@ class LimitsOnCpu(unittest.TestCase):
             return torch.ones((), device=self.device).expand(count, *shape)
 
         labels = torch.tensor(0, device=self.device).expand(count)
-        return first(getattr(aten_ops, name)(*BATCHED[name](ones, labels)))
+        return first(getattr(aten_ops, name)(*EXPANDED[name](ones, labels)))
 
     def test_a_result_larger_than_any_memory_throws_at_once_and_the_next_call_works(self):
-        for name in BATCHED:
+        for name in EXPANDED:
             with self.subTest(name):
                 expected = self.on_batch(name, 5)
                 start = time.monotonic()
@@ -81,14 +67,14 @@ class LimitsOnCuda(NeedsCuda, LimitsOnCpu):
         x = torch.ones((), device="cuda").expand(2**46)
         self.assertRaisesRegex(RuntimeError, r"fewer than 2\^31", aten_ops.logsumexp, x, 0)
 
-    def run_out_of_memory(self, name, shapes):
+    def run_out_of_memory(self, name, shapes, others):
         """With ever more memory, a call throws until it gives the usual bits."""
         # No tensor may lie in a larger block that the allocator holds from before.
         gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
         inputs = [torch.randn(shape, device="cuda").div_(16) for shape in shapes]
-        call = differentiated(name, *inputs, *[1] * (name == "logsumexp"))
+        call = differentiated(name, *inputs, *others)
         held = torch.cuda.memory_reserved()
         expected = [x.cpu() for x in call()]
         torch._C._cuda_clearCublasWorkspaces()
@@ -106,14 +92,6 @@ class LimitsOnCuda(NeedsCuda, LimitsOnCpu):
 
     def test_memory_may_run_out_at_any_point(self):
         self.addCleanup(torch.cuda.set_per_process_memory_fraction, 1.0)
-        for name, shapes in [
-            ("logsumexp", [(64, 2**18)]),
-            ("linear_combination", [(64, 2**18), (64, 64)]),
-            ("log_matmul", [(2048, 2048)] * 2),
-            ("max_matmul", [(2048, 2048)] * 2),
-            ("matrix_exp", [(64, 256, 256)]),
-            ("chain_log_partition", [(64, 256, 300), (300, 300)]),
-            ("chain_viterbi", [(256, 512, 32), (32, 32)]),
-        ]:
+        for name, (shapes, others) in OUT_OF_MEMORY.items():
             with self.subTest(name):
-                self.run_out_of_memory(name, shapes)
+                self.run_out_of_memory(name, shapes, others)

@@ -2,7 +2,6 @@
 
 import importlib.util
 import itertools
-import math
 import os
 import subprocess
 import sys
@@ -10,65 +9,15 @@ import unittest
 
 import aten_ops
 import torch
+from overridden import OverridesCase
 from support import NeedsCuda
+from tables import OP_INFOS
 from torch.nn import functional
-from torch.testing import assert_close
 
 aten = torch.ops.aten
 
-# PyTorch's descriptions of its own operators, and the overrides that each must reach.
-OP_INFOS = {
-    "softmax": {"_softmax", "_softmax_backward_data"},
-    "log_softmax": {"_log_softmax", "_log_softmax_backward_data"},
-    "_softmax_backward_data": {"_softmax_backward_data"},
-    "logsumexp": {"logsumexp"},
-    "nn.functional.multi_margin_loss": {"multi_margin_loss", "multi_margin_loss_backward"},
-    "nn.functional.cross_entropy": {"_log_softmax", "_log_softmax_backward_data"},
-    "matrix_exp": {"linalg_matrix_exp"},
-    "nn.functional.softmin": {"_softmax"},
-}
-TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 2e-1, torch.float32: 1e-4, torch.complex64: 1e-4}
 
-
-def outcome(call):
-    try:
-        return call()
-    except Exception as error:
-        return error
-
-
-def overridden_in(call):
-    """The outcome with the overrides on, and the names of those that ran."""
-    before = aten_ops.override_counts()
-    with aten_ops.overrides():
-        result = outcome(call)
-    return result, {name for name, n in aten_ops.override_counts().items() if n > before[name]}
-
-
-class OnCpu(unittest.TestCase):
-    device = "cpu"
-
-    def setUp(self):
-        torch.manual_seed(0)
-
-    def random(self, *shape, dtype=torch.float32):
-        return torch.randn(shape, device=self.device).to(dtype)
-
-    def tensor(self, values, **options):
-        return torch.tensor(values, device=self.device, **options)
-
-    def assert_as_stock(self, call, dtype=torch.float32):
-        stock = outcome(call)
-        ours, reached = overridden_in(call)
-        if isinstance(stock, Exception) or isinstance(ours, Exception):
-            self.assertEqual(repr(ours), repr(stock))
-        else:
-            tolerance = TOLERANCES.get(dtype, 1e-4 if not dtype.is_floating_point else 1e-9)
-            assert_close(
-                ours, stock, rtol=tolerance, atol=tolerance, equal_nan=True, check_stride=True
-            )
-        return reached
-
+class OnCpu(OverridesCase):
     def op_infos(self):
         if not importlib.util.find_spec("expecttest"):
             self.skipTest("PyTorch's OpInfos need expecttest")
@@ -108,6 +57,8 @@ class OnCpu(unittest.TestCase):
             if i.error_inputs_func
             for e in i.error_inputs(self.device)
         ]
+        if not errors and "ATEN_OPS_FAMILY" in os.environ:
+            self.skipTest("PyTorch has none for this family")
         self.assertTrue(errors)
         for info, error in errors:
             sample = error.sample_input
@@ -133,26 +84,6 @@ class OnCpu(unittest.TestCase):
             }.items():
                 with self.subTest(name, strides=x.stride(), dim=dim):
                     self.assertEqual(self.assert_as_stock(call), {name})
-
-    def test_half_to_float_is_as_stock(self):
-        def call():
-            y = x.softmax(1, torch.float32)
-            return y, torch.autograd.grad(y.square().sum(), x)
-
-        x = self.random(3, 50, dtype=torch.float16).requires_grad_()
-        reached = self.assert_as_stock(call, torch.float16)
-        self.assertEqual(reached, {"_softmax", "_softmax_backward_data"})
-
-    def test_linear_combination_is_as_stock(self):
-        for dtype in (torch.float32, torch.float64, torch.int32, torch.bool, torch.complex64):
-            x, c = (
-                self.random(4, 3, 5).mul(3).to(dtype).transpose(0, 1),
-                self.random(2, 3).mul(3).to(dtype.to_real()),
-            )
-            reached = self.assert_as_stock(
-                lambda x=x, c=c: torch._compute_linear_combination(x, c), dtype
-            )
-            self.assertEqual(reached, {"_compute_linear_combination"})
 
     def test_other_calls_go_to_stock(self):
         x, target = self.random(2, 3), self.tensor([0, 1])
@@ -182,48 +113,6 @@ class OnCpu(unittest.TestCase):
         for call in calls:
             with self.subTest(line=call.__code__.co_firstlineno):
                 self.assertEqual(self.assert_as_stock(call), set())
-
-    def test_each_documented_difference(self):
-        loss, combine = functional.multi_margin_loss, torch._compute_linear_combination
-        x, none, zero = self.random(2, 3), self.tensor([], dtype=torch.long), self.tensor([0])
-        ones = torch.ones(1, 4096, device=self.device, dtype=torch.bfloat16)
-        with aten_ops.overrides():
-            row, zeros = self.random(2**24) * 3, self.random(70000, dtype=torch.float16) * 0
-            exact = (row.double() - row.double().exp().sum().log()).exp()
-            assert_close(row.softmax(0).double(), exact, rtol=2e-5, atol=0)
-            self.assertAlmostEqual(zeros.log_softmax(0)[0].item(), -11.16, delta=0.01)
-            self.assertAlmostEqual(zeros.logsumexp(0).item(), 11.16, delta=0.01)
-
-            self.assertEqual(loss(x[:0], none, reduction="sum").item(), 0)
-            self.assertTrue(loss(x[:0], none).isnan())
-            self.assertTrue(loss(self.tensor([0, math.nan, 0.5]), zero).isnan())
-            self.assertEqual(loss(self.tensor([1e20, 1e20]), zero).item(), 0.5)
-            wide = torch.zeros(2**24, device=self.device)
-            self.assertAlmostEqual(loss(wide, zero, margin=0.1).item(), 0.1, delta=1e-6)
-            near = self.tensor([-1e-20, -4], requires_grad=True)
-            self.assertEqual(torch.autograd.grad(loss(near, zero, margin=4), near)[0][1], 0.5)
-            with self.assertRaisesRegex(RuntimeError, "grad to have shape"):
-                aten.multi_margin_loss_backward(x[0, :0], x[:1], zero, 1, 1)
-
-            identities = torch.eye(2, device=self.device).expand(3, 2, 2)
-            assert_close((identities.half() * 0).matrix_exp(), identities.half())
-            for rows, expected in [
-                ([[0, -0.5], [0.5, 0]], [math.cos(0.5)] * 2),
-                ([[1, 1e8], [0, -1]], [math.e, 1 / math.e]),
-                ([[-1e8, 0], [0, 1]], [0, math.e]),
-            ]:
-                diagonal = self.tensor(rows).matrix_exp().diagonal()
-                assert_close(diagonal, self.tensor(expected), rtol=1e-6, atol=0)
-            self.assertEqual(
-                self.tensor([[200.0, 0], [0, 1]]).matrix_exp()[0].tolist(), [math.inf, 0]
-            )
-            permuted = self.random(2, 3, 2, 2).transpose(0, 1)
-            assert_close(permuted.matrix_exp(), permuted.contiguous().matrix_exp())
-
-            self.assertEqual(combine(ones.T, ones).item(), 4096)
-            self.assertEqual(combine(self.tensor([1j]), self.tensor([[1j]])).item(), -1)
-            for coefficients in (x.T.double(), x, x.T[:, :1], x.T[None]):
-                self.assertRaisesRegex(RuntimeError, "coefficients", combine, x, coefficients)
 
 
 class OnCuda(NeedsCuda, OnCpu):

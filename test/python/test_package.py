@@ -27,20 +27,6 @@ class Package(unittest.TestCase):
         self.assertEqual(aten_ops.max_matmul(x, x.T).indices.dtype, torch.int64)
         self.assertRaises(TypeError, aten_ops.softmax, x)
 
-    def test_loss_module_stands_in_for_stocks(self):
-        x, target = torch.randn(4, 3).double(), torch.tensor([0, 1, 2, 0])
-        stock = torch.nn.MultiMarginLoss(2, 0.5, torch.rand(3), reduction="sum").double()
-        ours = aten_ops.MultiMarginLoss(2, 0.5, torch.ones(3), reduction="sum").double()
-        ours.load_state_dict(stock.state_dict())
-        torch.testing.assert_close(ours(x, target), stock(x, target))
-        self.assertRaisesRegex(ValueError, "got 3", aten_ops.MultiMarginLoss, p=3)
-        self.assertRaisesRegex(ValueError, "got 'max'", aten_ops.MultiMarginLoss, reduction="max")
-
-    def test_loss_module_trains_a_weight_that_is_a_parameter(self):
-        criterion = aten_ops.MultiMarginLoss(weight=torch.nn.Parameter(torch.ones(2)))
-        criterion(torch.zeros(2), torch.tensor(1)).backward()
-        self.assertEqual([p.grad.tolist() for p in criterion.parameters()], [[0, 0.5]])
-
     def test_another_cuda_is_refused_only_if_there_are_cuda_kernels(self):
         with self.assertRaisesRegex(ImportError, "with CUDA 99, but this is torch"):
             _library._check_torch(dataclasses.replace(_library.BUILD, cuda="99"))
@@ -56,7 +42,7 @@ class Package(unittest.TestCase):
         self.assertEqual(status, 0, text)
         for fact in (aten_ops.__version__, torch.__version__, "GPU", "max_matmul"):
             self.assertIn(fact, text)
-        with mock.patch.object(report.ours, "log_matmul", torch.matmul):
+        with mock.patch("aten_ops._checks.products.log_matmul", torch.matmul):
             status, text = run()
         self.assertEqual(status, 1)
         self.assertRegex(text, "log_matmul .* WRONG")

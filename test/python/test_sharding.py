@@ -7,7 +7,8 @@ import unittest
 from datetime import timedelta
 
 import torch
-from support import TABLE, first
+from support import first
+from tables import ROWS
 from torch.testing import assert_close
 
 
@@ -70,7 +71,7 @@ def worker(rank, folder):
         "gloo", f"file://{folder}/store", timedelta(seconds=120), world_size=2, rank=rank
     )
     mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
-    for row in TABLE:
+    for row in ROWS:
         check_row(row, mesh)
     torch.distributed.destroy_process_group()
 

@@ -1,6 +1,8 @@
 """Runs the cases and writes a results file. tools/bench starts this in a Python with torch."""
 
 import argparse
+import importlib
+import pkgutil
 import platform
 import re
 import statistics
@@ -11,8 +13,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import results, timing
-from benchmarks.cases import CASES
+from benchmarks import results, timing, workloads
 from benchmarks.results import Result, Target
 from benchmarks.trial import Workload
 from toolchain.shell import fail, say
@@ -23,6 +24,11 @@ def load_libraries(library: Path) -> None:
         if not path.exists():
             fail(f"cannot find {path}")
         torch.ops.load_library(str(path))
+
+
+def cases_on(device: str) -> list[workloads.Case]:
+    modules = pkgutil.iter_modules(workloads.__path__, f"{workloads.__name__}.")
+    return [case for each in modules for case in importlib.import_module(each.name).CASES[device]]
 
 
 def describe_machine(device: str) -> str:
@@ -90,12 +96,14 @@ def main() -> None:
     device = arguments.device
     if device == "cuda" and not torch.cuda.is_available():
         fail("--device cuda needs a GPU, and torch finds none")
-    known = sorted({workload.operator for workload, *_ in CASES[device]})
+    known = sorted({workload.operator for workload, *_ in cases_on(device)})
     if unknown := [name for name in arguments.operators if name not in known]:
         fail(f"no {device} cases for {', '.join(unknown)}; there are some for {', '.join(known)}")
     load_libraries(arguments.library)
 
-    cases = [case for case in CASES[device] if case[0].operator in (arguments.operators or known)]
+    cases = [
+        case for case in cases_on(device) if case[0].operator in (arguments.operators or known)
+    ]
     measured = []
     for number, (workload, *targets) in enumerate(cases, start=1):
         print(

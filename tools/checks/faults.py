@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.suites import PROGRAM, SKIPPED, WITH_TESTS, captured, selecting
+from checks.suites import PROGRAM, SKIPPED, captured, selecting
 from toolchain import build
+from toolchain.build import WITH_TESTS
 from toolchain.shell import ROOT, copy_sources, fail, say
 
 FOLDER = ROOT / "build" / "faults"

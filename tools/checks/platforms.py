@@ -4,14 +4,13 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from checks.suites import WITH_TESTS, covering_cases, ctest, program, selecting
+from checks.suites import WITHOUT_PACKAGING, covering_cases, ctest, program, selecting
 from toolchain import build, environment, other_torches
+from toolchain.build import WITH_TESTS
 from toolchain.shell import fail, run
 
 GPUS = "8.0 8.9 9.0 10.0 12.0"
 _STRICT = "ATEN_OPS_WERROR=ON"
-# These two build the library again, and test the packaging.
-_WITHOUT_REBUILDS = ["-E", "install$|subdirectory"]
 
 
 def versions(arguments: Namespace) -> None:
@@ -19,7 +18,7 @@ def versions(arguments: Namespace) -> None:
     for version in arguments.rest or [other_torches.OLDEST, other_torches.newest_version()]:
         torch = other_torches.from_pip(version)
         definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
-        ctest(build.configure(definitions, f"torch-{version}", torch=torch), *_WITHOUT_REBUILDS)
+        ctest(build.configure(definitions, f"torch-{version}", torch=torch), *WITHOUT_PACKAGING)
 
 
 def cpu_only(arguments: Namespace) -> None:
@@ -31,7 +30,7 @@ def cpu_only(arguments: Namespace) -> None:
     configured = build.configure(definitions, "cpu-only", torch=torch, variables=variables)
     if "nvcc" in (configured.folder / "CMakeCache.txt").read_text():
         fail("the build has looked for nvcc")
-    ctest(configured, *_WITHOUT_REBUILDS, *arguments.rest)
+    ctest(configured, *WITHOUT_PACKAGING, *arguments.rest)
 
 
 def gpus(arguments: Namespace) -> None:

@@ -4,8 +4,9 @@ import re
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
-from checks.suites import WITH_TESTS, captured, covering_cases, ctest, program, selecting
+from checks.suites import captured, covering_cases, ctest, program, selecting
 from toolchain import build, environment
+from toolchain.build import WITH_TESTS
 from toolchain.shell import fail
 
 _CPU_TOOLS = "address,undefined,float-cast-overflow"
@@ -66,4 +67,4 @@ def on_cpu(arguments: Namespace) -> None:
         "CMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -D_GLIBCXX_ASSERTIONS",
     ]
     configured = build.configure([*definitions, *arguments.definitions], "asan")
-    ctest(configured, "-R", "^(host|cpu_)", f"-j{build.jobs()}", "--timeout=7200", *arguments.rest)
+    ctest(configured, "-R", "^(host|cpu_)", "--timeout=7200", *arguments.rest)

@@ -28,7 +28,8 @@ def scale(arguments: Namespace) -> None:
     if huge.returncode not in (0, SKIPPED):
         fail("the tests of huge tensors failed")
     python = environment.find_torch().python or fail("this check needs Python's torch")
-    folders = [build.BUILD / "python", ROOT / "tools", ROOT / "test/python", ROOT / "test/scale"]
+    folders = [build.BUILD / "python", ROOT / "tools", ROOT / "test"]
+    folders += [ROOT / "test/python", ROOT / "test/scale"]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     # glibc maps each block beyond 32 MB anew, and the page faults would outweigh the operator.
     env |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}

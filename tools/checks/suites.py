@@ -4,23 +4,25 @@ import os
 import re
 import subprocess
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from toolchain import build, environment
+from toolchain.build import WITH_TESTS
 from toolchain.shell import ROOT, fail, run
 
-WITH_TESTS = "ATEN_OPS_BUILD_TESTS=ON"
 PROGRAM = "aten_ops_test"
 SKIPPED = 77  # its exit status when no test could run
+WITHOUT_PACKAGING = ["--label-exclude", "packaging"]
 
 
-def ctest(configured: build.Build, *arguments: str) -> None:
-    configured.make("all")
+def ctest(configured: build.Build, *arguments: str, targets: Sequence[str] = ("all",)) -> None:
+    configured.make(*targets)
     env = dict(configured.env)
     if python := configured.torch.python:
         folders = [env.get("PYTHONPATH"), str(environment.test_packages(python))]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
-    options = ["--output-on-failure", "--no-tests=error", *arguments]
+    options = ["--output-on-failure", "--no-tests=error", f"-j{build.jobs()}", *arguments]
     run(configured.cmake.with_name("ctest"), "--test-dir", configured.folder, *options, env=env)
 
 
@@ -62,5 +64,21 @@ def captured(*command: str | Path, **variables: str) -> subprocess.CompletedProc
 
 
 def usual(arguments: Namespace) -> None:
-    """every suite; other arguments go to ctest"""
-    ctest(build.configure([WITH_TESTS, *arguments.definitions]), *arguments.rest)
+    """every suite but those of `packaging`; other arguments go to ctest"""
+    configured = build.configure([WITH_TESTS, *arguments.definitions])
+    ctest(configured, *WITHOUT_PACKAGING, *arguments.rest)
+
+
+def of_family(arguments: Namespace) -> None:
+    """such as softmax: its own tests, and its share of those that every operator must pass"""
+    family, definitions = arguments.mode, [WITH_TESTS, *arguments.definitions]
+    configured = build.configure(definitions, variables={"ATEN_OPS_FAMILY": family})
+    shared = "python/test_(autograd|features|limits|overrides|sharding)"
+    suites = f"^(host|cpu_|cuda|{family}/|{shared})"
+    ctest(configured, "-R", suites, *arguments.rest, targets=["aten_ops", PROGRAM])
+
+
+def packaging(arguments: Namespace) -> None:
+    """pip, add_subdirectory and the docs' snippets, which each build the library again"""
+    configured = build.configure([WITH_TESTS, *arguments.definitions])
+    ctest(configured, "--label-regex", "packaging", *arguments.rest, targets=["unlinked"])

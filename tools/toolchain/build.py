@@ -11,6 +11,7 @@ from toolchain.shell import ROOT, run, say
 
 BUILD = ROOT / "build" / "release"
 LIBRARY = BUILD / "lib" / "libaten_ops.so"
+WITH_TESTS = "ATEN_OPS_BUILD_TESTS=ON"
 
 
 def add_cmake_option(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,11 @@ def add_cmake_option(parser: argparse.ArgumentParser) -> None:
 
 def examples() -> list[str]:
     return sorted(path.stem for path in (ROOT / "tools" / "examples").glob("*.cpp"))
+
+
+def families() -> list[str]:
+    folders = (path.parent.name for path in ROOT.glob("native/*/Sources.cmake"))
+    return sorted(name for name in folders if name != "core")
 
 
 def jobs() -> int:
@@ -61,17 +67,16 @@ def configure(
     torch = torch or environment.find_torch()
     cmake = environment.find_cmake()
     env = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs()), **os.environ, **(variables or {})}
-    arguments = [
-        f"-DATEN_OPS_TORCH_ROOT={torch.root}",
-        f"-DATEN_OPS_TORCH_PYTHON:INTERNAL={torch.python or ''}",
-        *(f"-D{definition}" for definition in definitions),
-    ]
+    if WITH_TESTS in definitions:
+        definitions = [f"ATEN_OPS_TORCH_PYTHON:INTERNAL={torch.python or ''}", *definitions]
+    arguments = [f"-D{each}" for each in [f"ATEN_OPS_TORCH_ROOT={torch.root}", *definitions]]
     if not (folder / "CMakeCache.txt").exists():
         arguments += environment.generator_arguments()
     if ccache := environment.find_program("ccache"):
         env.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", str(ccache))
         env.setdefault("CMAKE_CUDA_COMPILER_LAUNCHER", str(ccache))
         env.setdefault("CCACHE_BASEDIR", str(source))  # so that all checkouts share the cache
+        env.setdefault("CCACHE_SLOPPINESS", "pch_defines,time_macros")  # for precompiled headers
     say(f"configuring {folder.relative_to(ROOT)}")
     run(cmake, "--preset", "release", "-S", source, "-B", folder, *arguments, env=env)
     return Build(folder, torch, cmake, env)

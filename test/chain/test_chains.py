@@ -5,7 +5,8 @@ import unittest
 
 import aten_ops
 import torch
-from support import CHAINS, NeedsCuda, first, path_scores, peak_bytes
+from chain.table import CHAINS, path_scores
+from support import NeedsCuda, first, peak_bytes
 from torch import func
 from torch.testing import assert_close
 

@@ -5,7 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.trial import Trial, Workload, bf16, c64, copy, expect, f32, label, ops, random
+from benchmarks.workloads import Cases, faster, within
 
 
 def _check_product(a: Tensor, b: Tensor, relative: float, result: Tensor) -> None:
@@ -43,3 +44,20 @@ def coefficients_gradient(m: int, n: int, elements: int, dtype: torch.dtype = f3
 
     case = f"coefficients' gradient, {m}×{n} over {label((elements,), dtype)}"
     return Workload("linear_combination", case, prepare)
+
+
+CASES: Cases = {
+    "cuda": [
+        (linear_combination(5, 5, 2**24), within(1.08, "copy")),
+        (linear_combination(1, 8, 2**24), within(1.05, "copy")),
+        (linear_combination(16, 16, 2**22), within(1.15, "copy")),
+        (linear_combination(5, 5, 2**24, bf16), within(1.10, "copy")),
+        (linear_combination(5, 5, 2**24 + 1, bf16), within(1.10, "copy")),
+        (linear_combination(5, 5, 2**22, c64), within(1.10, "copy")),
+        (linear_combination(17, 17, 2**22 + 1),),
+        (coefficients_gradient(5, 5, 2**24), within(1.10, "sum")),
+    ],
+    "cpu": [
+        (linear_combination(5, 5, 2**20), faster(6, "stock")),
+    ],
+}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from benchmarks import timing
 from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.workloads import Case, Cases, faster, within
 
 _CHECKED = 64  # matrices at the end of the batch
 
@@ -36,3 +37,26 @@ def matrix_exp(count: int, side: int, backward: bool = False) -> Workload:
 
     case = f"{label((count,), f32).split()[0]} of {label((side, side), f32)}"
     return Workload("matrix_exp", case + ", with backward" * backward, prepare, clock=timing.wall)
+
+
+def _matrix_exp_on_gpu() -> list[Case]:
+    factors = {(2**20, 3): 100, (2**20, 4): 100, (65536, 8): 15, (16384, 20): 6, (4096, 32): 6}
+    factors |= {(1024, 64): 3, (1, 4): 15}
+    return [
+        (matrix_exp(*size, backward), faster(factor, "stock"))
+        for size, factor in [*factors.items(), ((64, 256), 1.5), ((1, 1024), 1.5)]
+        for backward in (False, True)
+    ]
+
+
+CASES: Cases = {
+    "cuda": [
+        *_matrix_exp_on_gpu(),
+    ],
+    "cpu": [
+        (matrix_exp(65536, 4), faster(10, "stock")),
+        (matrix_exp(1024, 20), faster(2, "stock")),
+        (matrix_exp(1, 4), faster(15, "stock")),
+        (matrix_exp(1, 256), within(1, "stock")),
+    ],
+}

@@ -1,18 +1,17 @@
 """matrix_exp against mpmath."""
 
 import itertools
-import unittest
+import math
 
 import aten_ops
 import torch
-from support import NeedsCuda
+from support import Case, NeedsCuda
+from torch.testing import assert_close
 
 from benchmarks.exp_errors import HARD, condition, epsilons, exact
 
 
-class OnCpu(unittest.TestCase):
-    device = "cpu"
-
+class OnCpu(Case):
     def assert_within_bound(self, a):
         """Alone, and as a block of a matrix that takes the large path."""
         expected, side = exact(a), len(a)
@@ -53,6 +52,23 @@ class OnCpu(unittest.TestCase):
                 with self.subTest(name, dtype=dtype, exponent=exponent):
                     scale = 10**exponent / torch.linalg.matrix_norm(matrix, 1)
                     self.assert_within_bound((matrix * scale).to(dtype))
+
+    def test_documented_differences_from_stock(self):
+        with aten_ops.overrides():
+            identities = torch.eye(2, device=self.device).expand(3, 2, 2)
+            assert_close((identities.half() * 0).matrix_exp(), identities.half())
+            for rows, expected in [
+                ([[0, -0.5], [0.5, 0]], [math.cos(0.5)] * 2),
+                ([[1, 1e8], [0, -1]], [math.e, 1 / math.e]),
+                ([[-1e8, 0], [0, 1]], [0, math.e]),
+            ]:
+                diagonal = self.tensor(rows).matrix_exp().diagonal()
+                assert_close(diagonal, self.tensor(expected), rtol=1e-6, atol=0)
+            self.assertEqual(
+                self.tensor([[200.0, 0], [0, 1]]).matrix_exp()[0].tolist(), [math.inf, 0]
+            )
+            permuted = self.random(2, 3, 2, 2).transpose(0, 1)
+            assert_close(permuted.matrix_exp(), permuted.contiguous().matrix_exp())
 
 
 class OnCuda(NeedsCuda, OnCpu):

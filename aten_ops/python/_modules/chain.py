@@ -1,58 +1,21 @@
-"""The operators, as modules."""
+"""The linear-chain CRF."""
 
 import torch
 from torch import Tensor, nn
 
-from ._functions import (
+from .._functions.chain import (
     chain_log_partition,
     chain_marginals,
     chain_viterbi,
-    multi_margin_loss,
     traceable_lengths,
-    widened,
 )
-from ._library import ops
+from .._library import ops
+from ._arguments import check_reduction
 
 
-def _check_reduction(module: str, reduction: str) -> None:
-    if reduction not in ("none", "sum", "mean"):
-        raise ValueError(
-            f"{module}: expected reduction to be 'none', 'sum' or 'mean', but got {reduction!r}"
-        )
-
-
-class MultiMarginLoss(nn.Module):
-    """`multi_margin_loss` as a criterion, in place of `torch.nn.MultiMarginLoss`.
-
-    `weight` becomes a buffer, or is trained if it is an `nn.Parameter`.
-    """
-
-    weight: Tensor | None
-
-    def __init__(
-        self,
-        p: int = 1,
-        margin: float = 1.0,
-        weight: Tensor | None = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__()
-        if p not in (1, 2):
-            raise ValueError(f"MultiMarginLoss: expected p to be 1 or 2, but got {p}")
-        _check_reduction("MultiMarginLoss", reduction)
-        self.p = p
-        self.margin = margin
-        self.reduction = reduction
-        if isinstance(weight, nn.Parameter):
-            self.weight = weight
-        else:
-            self.register_buffer("weight", weight)
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return multi_margin_loss(input, target, self.p, self.margin, self.weight, self.reduction)
-
-    def extra_repr(self) -> str:
-        return f"p={self.p}, margin={self.margin}, reduction={self.reduction!r}"
+def _widened(tensor: Tensor) -> Tensor:
+    """In float32, if it is a 16-bit floating tensor."""
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
 
 
 class CRF(nn.Module):
@@ -125,7 +88,7 @@ class CRF(nn.Module):
             lengths: How many steps of each sequence are not padding.
             reduction: "none", "sum" or "mean", over the sequences.
         """
-        _check_reduction("CRF", reduction)
+        check_reduction("CRF", reduction)
         arguments = (*self._scores(emissions), traceable_lengths(lengths, emissions))
         losses: Tensor = chain_log_partition(*arguments) - ops._chain_score.default(
             *arguments, tags
@@ -150,10 +113,10 @@ class CRF(nn.Module):
     def _scores(self, emissions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         # The loss is a small difference of large sums, which 16 bits would lose.
         def constrained(scores: Tensor, allowed: Tensor | None) -> Tensor:
-            return widened(scores if allowed is None else scores.where(allowed, -torch.inf))
+            return _widened(scores if allowed is None else scores.where(allowed, -torch.inf))
 
         return (
-            widened(emissions),
+            _widened(emissions),
             constrained(self.transitions, self.allowed_transitions),
             constrained(self.start_transitions, self.allowed_start),
             constrained(self.end_transitions, self.allowed_end),

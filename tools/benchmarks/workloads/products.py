@@ -9,6 +9,7 @@ from torch import Tensor
 
 from benchmarks.timing import Call
 from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.workloads import Cases, faster, within
 
 # N(0, 3²); N(0, 300²), of which almost no output is certified; N(0, 3²) in a band, else -inf.
 Scores = Literal["dense", "sharp", "banded"]
@@ -117,3 +118,37 @@ def max_matmul(batch: int, m: int, k: int, n: int) -> Workload:
         return Trial((a, b), indices, lambda a, b: _terms(a, b).max(-2), bmm, check)
 
     return _workload("max_matmul", size, [], prepare)
+
+
+CASES: Cases = {
+    "cuda": [
+        (log_matmul(8, 1024, 1024, 1024), within(0.9, "bmm"), faster(3, "compiled")),
+        (log_matmul(1, 4096, 4096, 4096), within(0.6, "bmm")),
+        (log_matmul(32, 256, 256, 256), within(1.8, "bmm")),
+        (log_matmul(1024, 64, 64, 64), within(1.6, "bmm")),
+        (log_matmul(16384, 16, 16, 16), within(1, "bmm")),
+        (log_matmul(2**18, 4, 4, 4), within(1.15, "copy")),
+        (log_matmul(1, 64, 1024, 1024), within(2.5, "bmm")),
+        (log_matmul(64, 1, 512, 512), within(1.3, "copy")),
+        (log_matmul(1, 8, 2**20, 8),),
+        (log_matmul(2**18, 3, 3, 3),),
+        (log_matmul_with_backward(8, 1024, 1024, 1024), within(3.5, "forward")),
+        (log_matmul_with_backward(1, 4096, 4096, 4096), within(3.5, "forward")),
+        (log_matmul_with_backward(32, 256, 256, 256), within(3.5, "forward")),
+        (log_matmul_with_backward(1024, 64, 64, 64), within(3.5, "forward")),
+        (log_matmul(8, 1024, 1024, 1024, "sharp"), within(1.25, "direct")),
+        (log_matmul(64, 1, 512, 512, "sharp"), within(2, "dense")),
+        (log_matmul_with_backward(8, 1024, 1024, 1024, "sharp"), within(4, "forward")),
+        (log_matmul_with_backward(64, 1, 512, 512, "sharp"), within(4, "forward")),
+        (log_matmul(8, 1024, 1024, 1024, "banded"), within(1.5, "dense")),
+        (log_matmul(1024, 64, 64, 64, "banded"), within(1.5, "dense")),
+        (max_matmul(8, 1024, 1024, 1024), faster(5, "compiled")),
+    ],
+    "cpu": [
+        (log_matmul(1, 512, 512, 512), within(1.5, "bmm"), faster(8, "stock")),
+        (log_matmul(64, 64, 64, 64), faster(1.5, "shifted")),
+        (log_matmul(1024, 16, 16, 16), faster(1.5, "shifted")),
+        (log_matmul(65536, 4, 4, 4), faster(1.5, "shifted")),
+        (log_matmul(1, 1, 2**20, 1), faster(2, "stock")),
+    ],
+}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from benchmarks import timing
 from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.workloads import Cases, faster, microseconds, within
 
 Chain = Callable[[Tensor, Tensor], Tensor]
 
@@ -117,3 +118,19 @@ def chain_viterbi(sequences: int, steps: int, states: int) -> Workload:
     return Workload(
         "chain_viterbi", f"{label(shape, f32)}, with backward", prepare, clock=timing.wall
     )
+
+
+CASES: Cases = {
+    "cuda": [
+        (chain_log_partition(64, 512, 64), faster(60, "stock"), faster(60, "shifted")),
+        (chain_log_partition(32, 128, 9), faster(60, "stock"), faster(60, "shifted")),
+        (chain_log_partition(200, 50, 1024), faster(3, "shifted")),
+        (chain_log_partition(1, 100_000, 8), microseconds(3000)),
+        (chain_log_partition(64, 512, 64, is_sharp=True), within(4, "dense")),
+        (chain_viterbi(64, 512, 64), within(1, "log-partition")),
+        (chain_viterbi(200, 50, 512),),
+    ],
+    "cpu": [
+        (chain_log_partition(32, 128, 64), faster(8, "stock")),
+    ],
+}

@@ -1,6 +1,7 @@
 """The workloads of softmax, log_softmax and logsumexp."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,19 @@ import torch
 from torch import Tensor
 
 from benchmarks import timing
-from benchmarks.trial import DTYPE_NAMES, Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.trial import (
+    DTYPE_NAMES,
+    Trial,
+    Workload,
+    bf16,
+    copy,
+    expect,
+    f32,
+    label,
+    ops,
+    random,
+)
+from benchmarks.workloads import Case, Cases, faster, microseconds, within
 
 
 def _exact_log_softmax(x: Tensor, dim: int) -> Tensor:
@@ -94,3 +107,64 @@ def row_length_sweep(name: str, dtype: torch.dtype) -> list[Workload]:
         )
         for n in sorted({n for n in near if 2 <= n <= 2**18})
     ]
+
+
+def _softmax_on_gpu(
+    name: str, forward: Callable[..., Workload], backward: Callable[..., Workload]
+) -> list[Case]:
+    sweep = row_length_sweep(name, f32) + row_length_sweep(name, bf16)
+    return [
+        (forward(4096, 65536), within(1.05, "copy")),
+        (forward(4096, 65536, dtype=bf16), within(1.08, "copy")),
+        (forward(1024, 2**18, dtype=bf16), within(1.10, "copy")),
+        (forward(2048, 131072), within(1.05, "copy")),
+        (forward(8192, 50257, dtype=bf16), within(1.12, "copy")),
+        (forward(32768, 4096, dtype=bf16), within(1.05, "copy")),
+        (forward(65536, 1024), within(1.03, "copy")),
+        (forward(2**20, 128, dtype=bf16), within(1.05, "copy")),
+        (forward(2**22, 10), within(1.10, "copy")),
+        (forward(1, 131072), microseconds(6.5)),
+        (forward(8, 131072), microseconds(6.5)),
+        (forward(1, 2**24), within(1.6, "copy")),
+        (forward(1, 2**28), within(1.6, "copy")),
+        (forward(16, 21, 512, 512, dim=1), within(1.10, "copy")),
+        (forward(16, 21, 512, 512, dim=1, dtype=bf16),),
+        (forward(4096, 4096, dim=0), within(1.6, "copy")),
+        (forward(65536, 64, dim=0), within(2, "copy")),
+        (backward(4096, 65536), within(1.10, "copy")),
+        (backward(4096, 65536, dtype=bf16), within(1.10, "copy")),
+        (backward(1024, 32),),
+        (host_time(name), within(1.25, "stock")),
+        *((point, within(1.25, "copy"), within(1.03, "stock")) for point in sweep),
+    ]
+
+
+def _softmax_on_cpu(
+    name: str, forward: Callable[..., Workload], backward: Callable[..., Workload]
+) -> list[Case]:
+    return [
+        (forward(2**18, 10), faster(3, "stock")),
+        (forward(1024, 1024), within(1, "stock")),
+        (forward(1024, 1024, dtype=bf16), within(1, "stock")),
+        (forward(1, 2**22), faster(2, "stock")),
+        (forward(2048, 2048, dim=0), faster(2.5, "stock")),
+        (backward(1024, 1024, dtype=bf16),),
+        (backward(2**16, 16),),
+        (host_time(name), within(1.25, "stock")),
+    ]
+
+
+CASES: Cases = {
+    "cuda": [
+        *_softmax_on_gpu("softmax", softmax, softmax_backward),
+        *_softmax_on_gpu("log_softmax", log_softmax, log_softmax_backward),
+        (logsumexp(4096, 65536), within(1.08, "sum")),
+        (host_time("logsumexp"), within(1.25, "stock")),
+    ],
+    "cpu": [
+        *_softmax_on_cpu("softmax", softmax, softmax_backward),
+        *_softmax_on_cpu("log_softmax", log_softmax, log_softmax_backward),
+        (logsumexp(1024, 1024), faster(2, "stock")),
+        (host_time("logsumexp"), within(1.25, "stock")),
+    ],
+}

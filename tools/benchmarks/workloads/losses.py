@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
+from benchmarks.workloads import Cases, faster, within
 
 _MEAN = 1  # stock's code for the reduction
 
@@ -52,3 +53,25 @@ def multi_margin_loss_backward(samples: int, classes: int) -> Workload:
         return Trial((g, x, target), ours, stock, copy(device, 2 * x.nbytes), check)
 
     return Workload("multi_margin_loss", f"backward, {label((samples, classes), f32)}", prepare)
+
+
+CASES: Cases = {
+    "cuda": [
+        (multi_margin_loss(4096, 32768), within(1.05, "sum")),
+        (multi_margin_loss(65536, 1000), within(1.15, "sum")),
+        (multi_margin_loss(2**20, 10), within(1.25, "sum")),
+        (multi_margin_loss(8, 2**20), within(1.15, "sum")),
+        (multi_margin_loss(256, 1000), within(1, "stock")),
+        (multi_margin_loss_backward(4096, 32768), within(1.10, "copy")),
+        (multi_margin_loss_backward(65536, 1000), within(1.10, "copy")),
+        (multi_margin_loss_backward(2**20, 10), within(1.35, "copy")),
+        (multi_margin_loss_backward(8, 2**20), within(1.35, "copy")),
+        (multi_margin_loss_backward(256, 1000), within(1, "stock")),
+    ],
+    "cpu": [
+        (multi_margin_loss(4096, 1000), faster(10, "stock")),
+        (multi_margin_loss(2**18, 10), faster(3, "stock")),
+        (multi_margin_loss_backward(4096, 1000), faster(8, "stock")),
+        (multi_margin_loss_backward(2**18, 10), faster(3, "stock")),
+    ],
+}

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from benchmarks import timing
 from benchmarks.trial import Trial, Workload, bf16, expect, f32, ops, random
+from benchmarks.workloads import Cases, faster, within
 
 Program = Callable[..., Tensor]
 VOCABULARY = 131072
@@ -94,3 +95,18 @@ def pixel_cross_entropy(images: int, classes: int, side: int) -> Workload:
 
     case = f"per-pixel cross-entropy with backward, {images}×{classes}×{side}×{side}"
     return Workload("overrides", case, prepare)
+
+
+CASES: Cases = {
+    "cuda": [
+        (training_step(8, 512), within(1, "stock")),
+        *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
+        *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
+        (pixel_cross_entropy(16, 21, 512), within(1, "stock")),
+        (softmax_time(pixel_cross_entropy(16, 21, 512)), faster(2, "stock")),
+    ],
+    "cpu": [
+        (sampling(1), within(1, "stock")),
+        (pixel_cross_entropy(1, 21, 512), within(1, "stock")),
+    ],
+}

@@ -1,0 +1,97 @@
+#include "registration/Members.h"
+
+#include <ATen/ops/empty.h>
+
+namespace aten_ops {
+namespace {
+
+// One member's share of a stack, without data.
+at::Tensor sample_of(const Members& members, const c10::Argument& parameter,
+                     const at::Tensor& stack) {
+  const c10::SymIntArrayRef sizes = stack.sym_sizes();
+  TORCH_CHECK(!sizes.empty() && (sizes[0] == members.count || sizes[0] == 1),
+              members.op.schema().name(), " under vmap: expected the first size of ",
+              parameter.name(), " to be 1 or ", members.count, ", but got shape ", sizes);
+  return at::empty_symint(sizes.slice(1), at::device(at::kMeta).dtype(stack.scalar_type()));
+}
+
+class RunBatchedForm final : public c10::OperatorKernel {
+ public:
+  RunBatchedForm(const c10::OperatorHandle& op, BatchedForm form) : op_(op), form_(form) {}
+
+  void operator()(const c10::OperatorHandle& /*batched*/, c10::DispatchKeySet /*keys*/,
+                  torch::jit::Stack* stack) const {
+    const std::vector<c10::Argument>& parameters = op_.schema().arguments();
+    torch::jit::Stack arguments = torch::jit::pop(*stack, parameters.size());
+    const Members members{op_, torch::jit::pop(*stack).toSymInt(), std::move(arguments)};
+
+    torch::jit::Stack samples = members.arguments;
+    for (size_t i = 0; i < samples.size(); ++i) {
+      if (samples[i].isTensor()) {
+        samples[i] = sample_of(members, parameters[i], samples[i].toTensor());
+      }
+    }
+    // The operator checks a sample, and tells the shape and dtype of each result.
+    const std::vector<at::Tensor> models = members.call_op(std::move(samples));
+    const std::vector<at::Tensor> results = form_(members);
+    for (size_t i = 0; i < models.size(); ++i) {
+      stack->emplace_back(results[i].defined() ? like(results[i], members.count, models[i])
+                                               : results[i]);
+    }
+  }
+
+ private:
+  static at::Tensor like(const at::Tensor& result, const c10::SymInt& count,
+                         const at::Tensor& model) {
+    std::vector<c10::SymInt> sizes = model.sym_sizes().vec();
+    sizes.insert(sizes.begin(), count);
+    return result.reshape_symint(sizes).to(model.scalar_type());
+  }
+
+  c10::OperatorHandle op_;
+  BatchedForm form_;
+};
+
+}  // namespace
+
+const c10::IValue& Members::operator[](std::string_view name) const {
+  return arguments.at(op.schema().argumentIndexWithName(name).value_or(-1));
+}
+
+at::Tensor Members::expanded(std::string_view name, int64_t rank) const {
+  at::Tensor stack = (*this)[name].toOptional<at::Tensor>().value_or(at::Tensor());
+  if (!stack.defined()) {
+    return stack;
+  }
+  while (stack.dim() <= rank) {
+    stack = stack.unsqueeze(1);
+  }
+  std::vector<c10::SymInt> sizes = stack.sym_sizes().vec();
+  sizes[0] = count;
+  return stack.expand_symint(sizes);
+}
+
+std::vector<at::Tensor> Members::call_op(torch::jit::Stack stack) const {
+  op.callBoxed(stack);
+  std::vector<at::Tensor> results;
+  for (const c10::IValue& result : stack) {
+    results.push_back(result.toOptional<at::Tensor>().value_or(at::Tensor()));
+  }
+  return results;
+}
+
+void define_batched_form(torch::Library& m, const std::string& name, BatchedForm form) {
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(("aten_ops::" + name).c_str(), "");
+  const std::string schema = toString(op.schema());
+  const std::string batched = "_vmap_" + name;
+  m.def((batched + "(SymInt members, " + schema.substr(schema.find('(') + 1)).c_str());
+  // The second key lets an outer vmap see the operators that the form is composed of.
+  for (const c10::DispatchKey key : {c10::DispatchKey::CompositeImplicitAutograd,
+                                     c10::DispatchKey::FuncTorchBatchedDecomposition}) {
+    auto kernel = std::make_unique<RunBatchedForm>(op, form);
+    m.impl(batched.c_str(),
+           torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+  }
+}
+
+}  // namespace aten_ops
