@@ -10,9 +10,9 @@ struct Exponentials;
 using SmallExpKernel = void(const Exponentials& work);
 
 // Puts back what is known of each triangular matrix's exponential after `step` squarings. `x` and
-// `a` are contiguous batches in the compute type, and `notes` holds an ExpNote for each.
+// `a` are contiguous batches in the compute type, and `scalings` holds an ExpScaling for each.
 using RestoreTrianglesKernel = void(const at::TensorBase& x, const at::TensorBase& a,
-                                    const at::TensorBase& notes, int step);
+                                    const at::TensorBase& scalings, int step);
 
 }  // namespace aten_ops::native
 

@@ -6,7 +6,7 @@
 
 namespace aten_ops::native {
 
-struct Truth;
+struct BoolByte;
 
 // Each helper turns a run-time value into a template argument of the generic lambda `body`:
 //   dispatch_floating(dtype, [&]<typename scalar_t>() { ... });
@@ -50,14 +50,14 @@ void dispatch_inexact(c10::ScalarType dtype, const Body& body) {
   }
 }
 
-// Also bool, as Truth, and the integers, as unsigned ones: sums and products have the same bits.
+// Also bool, as BoolByte, and the integers, as unsigned ones: sums and products have the same bits.
 template <typename Body>
 void dispatch_arithmetic(c10::ScalarType dtype, const Body& body) {
   const size_t bytes = c10::elementSize(dtype);
   if (is_inexact(dtype)) {
     dispatch_inexact(dtype, body);
   } else if (dtype == c10::kBool) {
-    body.template operator()<Truth>();
+    body.template operator()<BoolByte>();
   } else if (bytes == 1) {
     body.template operator()<uint8_t>();
   } else if (bytes == 2) {

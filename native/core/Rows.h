@@ -2,6 +2,8 @@
 
 #include <c10/macros/Macros.h>
 
+#include <algorithm>
+
 #include "native/core/Batch.h"
 
 namespace at {
@@ -26,21 +28,27 @@ struct Row {
     return reinterpret_cast<T*>(data[index]);
   }
 
-  // Writes the result of a reduction. Its dtype is a run-time value, as that costs one branch a
-  // row and saves a kernel per output type.
-  template <typename opmath_t>
-  C10_HOST_DEVICE void store_result(opmath_t value, c10::ScalarType dtype) const {
-    if (dtype == c10::kHalf) {
-      *operand<c10::Half>(0) = static_cast<float>(value);
-    } else if (dtype == c10::kBFloat16) {
-      *operand<c10::BFloat16>(0) = static_cast<float>(value);
-    } else {
-      *operand<opmath_t>(0) = value;
-    }
-  }
-
   C10_HOST_DEVICE int64_t load_index(int index, c10::ScalarType dtype) const {
     return dtype == c10::kLong ? *operand<const int64_t>(index) : *operand<const int32_t>(index);
+  }
+
+  // value(row), in each lane. The CPU's Lanes has these three members too, for a row in each lane.
+  template <typename Value>
+  C10_DEVICE auto gather(const Value& value) const {
+    return value(*this);
+  }
+
+  // The same for an index in a slice. One that lies outside the part equals none of its indices,
+  // as no part is as long as INT32_MAX.
+  template <typename Index>
+  C10_DEVICE int gather_index(const Index& index) const {
+    return static_cast<int>(std::min(static_cast<uint64_t>(index(*this)), uint64_t{INT32_MAX}));
+  }
+
+  // use(row, values...), for each lane.
+  template <typename Use, typename... Values>
+  C10_DEVICE void scatter(const Use& use, const Values&... values) const {
+    use(*this, values...);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 
+#include "native/core/CompensatedSum.h"
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
 #include "native/cpu/FlushDenormals.h"
@@ -128,7 +129,7 @@ class Gemm {
   [[gnu::flatten]] void multiply_tile(int64_t row, int64_t end_row, int64_t column,
                                       int64_t end_column, const Finish& source) const {
     const Finish finish = source;
-    using Total = CompensatedSum<T>;
+    using Total = CompensatedSum<Vec<T>>;
     constexpr int64_t kPitch = kTileColumns / kLanes<T>;
     alignas(Total) std::array<std::byte, kTileRows * kPitch * sizeof(Total)> storage;
     auto* totals = reinterpret_cast<Total*>(storage.data());

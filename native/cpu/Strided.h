@@ -54,9 +54,4 @@ bool any_of(const Vec<T>& mask) {
   return mask.zero_mask() != (1 << kLanes<T>)-1;
 }
 
-template <typename T>
-Vec<T> select(const Vec<T>& mask, const Vec<T>& if_set, const Vec<T>& otherwise) {
-  return Vec<T>::blendv(otherwise, if_set, mask);
-}
-
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "native/core/Limits.h"
+#include "native/core/Math.h"
 
 // What the CPU kernels need beyond at::vec.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -41,21 +41,10 @@ void store_narrowed(scalar_t* target, const Vec<at::opmath_type<scalar_t>>& valu
   }
 }
 
-// One instruction, where at::vec::maximum takes three to propagate NaN. If either side is NaN, the
-// result is one of the two.
-struct Max {
-  template <typename T>
-  Vec<T> operator()(const Vec<T>& a, const Vec<T>& b) const {
-    return at::vec::clamp_min(a, b);
-  }
-};
-
-struct Plus {
-  template <typename T>
-  Vec<T> operator()(const Vec<T>& a, const Vec<T>& b) const {
-    return a + b;
-  }
-};
+template <typename T>
+Vec<T> select(const Vec<T>& mask, const Vec<T>& if_set, const Vec<T>& otherwise) {
+  return Vec<T>::blendv(otherwise, if_set, mask);
+}
 
 // Within 2^-22 relative, and cheaper than Vectorized::exp. Results below 2^-126 may flush to zero
 // and those above 2^127 may overflow. NaN stays NaN.
@@ -86,26 +75,6 @@ inline Vec<double> fast_exp(const Vec<double>& x) {
   return x.exp();
 }
 
-// Kahan's summation: the error does not grow with the number of terms.
-template <typename T>
-struct CompensatedSum {
-  Vec<T> total{T(0)};
-  Vec<T> excess{T(0)};
-
-  void add(const Vec<T>& term) {
-    const Vec<T> corrected = term - excess;
-    const Vec<T> next = total + corrected;
-    // inf - inf would turn an infinite total into NaN.
-    excess = ((next - total) - corrected) & (next.abs() < Vec<T>(kInfinity<T>));
-    total = next;
-  }
-
-  void scale(const Vec<T>& factor) {
-    total = total * factor;
-    excess = excess * factor;
-  }
-};
-
 // At least `count` values that belong to the calling thread, until its next call. Kernels ask for
 // a bounded amount, and small calls save an allocation.
 template <typename T>
@@ -119,3 +88,29 @@ T* thread_scratch(int64_t count) {
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY
+
+template <typename T>
+struct aten_ops::native::Math<at::vec::Vectorized<T>> {
+  using V = at::vec::Vectorized<T>;
+  using Scalar = T;
+  using Index = V;
+
+  static V select(const V& condition, const V& a, const V& b) {
+    return cpu::select(condition, a, b);
+  }
+  static V keep_if(const V& condition, const V& a) { return a & condition; }
+  static V abs(const V& x) { return x.abs(); }
+  // One instruction each, where at::vec::maximum takes three to propagate NaN from either side.
+  static V max(const V& a, const V& b) { return at::vec::clamp_min(a, b); }
+  static V min(const V& a, const V& b) { return at::vec::clamp_max(a, b); }
+  static V at_least(const V& x, const V& lowest) { return at::vec::clamp_min(x, lowest); }
+  static V exp(const V& x) { return cpu::fast_exp(x); }
+  static V fast_exp(const V& x) { return cpu::fast_exp(x); }
+  static V fast_log(const V& x) { return x.log(); }
+  static V fast_divide(const V& a, const V& b) { return a / b; }
+
+  template <typename Loop>
+  static auto with_flag(bool flag, const Loop& loop) {
+    return flag ? loop(std::true_type()) : loop(std::false_type());
+  }
+};

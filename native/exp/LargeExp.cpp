@@ -53,11 +53,12 @@ class LargeExponentials {
   // `powers` has room for three, and holds the first.
   explicit LargeExponentials(at::Tensor powers) : powers_(std::move(powers)) {
     make_powers();
-    survey();
+    choose_scalings();
   }
 
   at::Tensor run() {
-    if (std::ranges::any_of(notes_, [](ExpNote note) { return note.triangles != kHasBoth; })) {
+    if (std::ranges::any_of(scalings_,
+                            [](ExpScaling scaling) { return scaling.triangles != kHasBoth; })) {
       arguments_ = powers_[0][0].clone();
     }
     if (std::ranges::any_of(early_, [](int count) { return count > 0; })) {
@@ -67,7 +68,7 @@ class LargeExponentials {
     std::vector<T> factors;
     for (const int power : {1, 2, 3}) {
       for (int64_t i = 0; i < count_; ++i) {
-        factors.push_back(halved<T>(power * (notes_[i].squarings - early_[i])));
+        factors.push_back(halved<T>(power * (scalings_[i].squarings - early_[i])));
       }
     }
     powers_.mul_(upload(factors).view({3, 1, count_, 1, 1}));
@@ -99,7 +100,7 @@ class LargeExponentials {
     multiply(powers_[2], powers_[1], powers_[0]);
   }
 
-  void survey() {
+  void choose_scalings() {
     const at::Tensor values = powers_.select(1, 0);
     const at::ScalarType widest = c10::promoteTypes(values.scalar_type(), at::kDouble);
     const auto has_entries = [](const at::Tensor& part) { return part.any({1, 2}).unsqueeze(0); };
@@ -118,7 +119,8 @@ class LargeExponentials {
       const int late = early_[i] > 0 ? halvings_below_one(first / Taylor<T>::kReach)
                                      : squarings_for<T>(first, fact[1][i], fact[2][i]);
       const int triangles = (fact[3][i] == 0 ? 0 : kHasUpper) | (fact[4][i] == 0 ? 0 : kHasLower);
-      notes_.push_back(is_finite_[i] ? ExpNote{early_[i] + late, triangles} : ExpNote{0, kHasBoth});
+      scalings_.push_back(is_finite_[i] ? ExpScaling{early_[i] + late, triangles}
+                                        : ExpScaling{0, kHasBoth});
     }
   }
 
@@ -141,19 +143,19 @@ class LargeExponentials {
   }
 
   at::Tensor undo_scaling(at::Tensor x) const {
-    const auto [fewest, most] = std::ranges::minmax(notes_, {}, &ExpNote::squarings);
-    at::Tensor notes;
+    const auto [fewest, most] = std::ranges::minmax(scalings_, {}, &ExpScaling::squarings);
+    at::Tensor scalings;
     if (arguments_.defined() || fewest.squarings < most.squarings) {
       std::vector<int32_t> words;
-      for (const ExpNote& note : notes_) {
-        words.insert(words.end(), {note.squarings, note.triangles});
+      for (const ExpScaling& scaling : scalings_) {
+        words.insert(words.end(), {scaling.squarings, scaling.triangles});
       }
-      notes = upload(words).view({count_, 1, 2});
+      scalings = upload(words).view({count_, 1, 2});
     }
     at::Tensor spare = powers_[0];
     for (int step = 0;; ++step) {
       if (arguments_.defined()) {
-        at::native::aten_ops_restore_triangles_stub(x.device().type(), x[0], arguments_, notes,
+        at::native::aten_ops_restore_triangles_stub(x.device().type(), x[0], arguments_, scalings,
                                                     step);
       }
       if (step == most.squarings) {
@@ -163,7 +165,7 @@ class LargeExponentials {
       if (step < fewest.squarings) {
         std::swap(x, spare);
       } else {
-        x = x.where(notes.narrow(2, 0, 1) <= step, spare);
+        x = x.where(scalings.narrow(2, 0, 1) <= step, spare);
       }
     }
   }
@@ -173,7 +175,7 @@ class LargeExponentials {
   at::Tensor arguments_;    // kept only if one is triangular
   std::vector<int> early_;  // the halvings before the powers are taken
   std::vector<bool> is_finite_;
-  std::vector<ExpNote> notes_;
+  std::vector<ExpScaling> scalings_;
 };
 
 }  // namespace

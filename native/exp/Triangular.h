@@ -91,24 +91,24 @@ struct Triangular {
 };
 
 // What the host finds out about a large matrix.
-struct ExpNote {
+struct ExpScaling {
   int32_t squarings;
   int32_t triangles;
 };
 
 // Element `index` of a contiguous batch `x` of exponentials of `a`, after `step` squarings.
 template <typename T>
-C10_HOST_DEVICE void restore_element(T* x, const T* a, const ExpNote* notes, int64_t side, int step,
-                                     int64_t index) {
+C10_HOST_DEVICE void restore_element(T* x, const T* a, const ExpScaling* scalings, int64_t side,
+                                     int step, int64_t index) {
   const int64_t item = index / side / side;
   const int64_t i = index / side % side;
   const int64_t j = index % side;
-  const ExpNote note = notes[item];
+  const ExpScaling scaling = scalings[item];
   const Triangular matrix{
-      a + item * side * side, {side, 1}, c10::CppTypeToScalarType<T>::value, note.triangles};
+      a + item * side * side, {side, 1}, c10::CppTypeToScalarType<T>::value, scaling.triangles};
   if (matrix.knows(i, j)) {
     const Triangular::Complex value =
-        matrix.entry(i, j, note.squarings > step ? note.squarings - step : 0);
+        matrix.entry(i, j, scaling.squarings > step ? scaling.squarings - step : 0);
     if constexpr (c10::is_complex<T>::value) {
       x[index] = T(value);
     } else {

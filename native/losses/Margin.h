@@ -3,10 +3,10 @@
 #include <ATen/OpMathType.h>
 #include <ATen/core/TensorBase.h>
 
-#include "native/core/Rounding.h"
+#include "native/core/Elements.h"
 #include "native/core/Rows.h"
 
-// What the margin loss's kernels share, on either device.
+// The operands of the margin loss's kernels, on either device.
 namespace aten_ops::native {
 
 struct MarginCall {
@@ -18,26 +18,22 @@ struct MarginCall {
 
 enum MarginOperand : uint8_t { kMarginOutput, kScores, kTarget, kLossGrad, kWeightTerm };
 
-// The score above which a class counts, x[y] - margin, as the unrounded sum of two numbers. Near
-// it, score - high is exact. So an excess has the right sign and a small relative error, and a
-// large common offset does not swallow the margin. `V` is a number or a vector.
-template <typename V>
-struct Threshold {
-  V high;
-  V low;
+#ifdef __CUDACC__
+// As it never returns, its callers need not save their registers.
+[[noreturn]] inline __device__ __noinline__ void report_bad_target(int64_t target,
+                                                                   int64_t classes) {
+  printf("aten_ops::multi_margin_loss: expected target to be in [0, %lld), but got %lld\n",
+         static_cast<long long>(classes), static_cast<long long>(target));
+  CUDA_KERNEL_ASSERT_MSG(false, "aten_ops::multi_margin_loss: target is out of range");
+  __trap();
+  __builtin_unreachable();
+}
+#endif
 
-  // `low` is NaN unless `high` is finite: the caller then sets it to 0.
-  static C10_HOST_DEVICE Threshold below(V target_score, V margin_high, V margin_low) {
-    const V sum = target_score - margin_high;
-    return {sum, rounding_of_sum(target_score, -margin_high, sum) - margin_low};
-  }
-
-  C10_HOST_DEVICE V excess(V score) const { return (score - high) - low; }
-};
-
-template <typename scalar_t>
+// `Dtype` is StaticDtype or DynamicDtype, for the scores and all that shares their dtype.
+template <typename Dtype>
 class Margin {
-  using T = at::opmath_type<scalar_t>;
+  using T = at::opmath_type<typename Dtype::Scalar>;
 
  public:
   T high;  // the margin is high + low
@@ -50,31 +46,39 @@ class Margin {
         low(static_cast<T>(call.margin - high)),
         is_squared(call.p == 2),
         classes(rows.length),
-        weight_(call.weight.defined() ? call.weight.const_data_ptr<scalar_t>() : nullptr),
+        weight_(call.weight.defined() ? call.weight.const_data_ptr() : nullptr),
         grad_scale_(static_cast<T>(1.0 / classes / call.divisor)),
         output_step_(rows.steps[kMarginOutput]),
         score_step_(rows.steps[kScores]),
         output_type_(rows.dtypes[kMarginOutput]),
         target_type_(rows.dtypes[kTarget]),
-        wants_weight_term_(rows.data[kWeightTerm] != nullptr) {}
+        wants_weight_term_(rows.data[kWeightTerm] != nullptr),
+        score_type_(rows.dtypes[kScores]) {}
 
   // Unchecked.
   C10_HOST_DEVICE int64_t target(const Row& row) const {
     return row.load_index(kTarget, target_type_);
   }
 
-  C10_HOST_DEVICE T score(const Row& row, int64_t index) const {
-    return row.operand<const scalar_t>(kScores)[index * score_step_];
+  // The host has checked the targets of a CPU tensor.
+  C10_DEVICE T target_score(const Row& row) const {
+    const int64_t index = target(row);
+#ifdef __CUDA_ARCH__
+    if (index < 0 || index >= classes) {
+      report_bad_target(index, classes);
+    }
+#endif
+    return Dtype::load(row.data[kScores], index * score_step_, score_type_);
   }
 
   C10_HOST_DEVICE bool has_weight() const { return weight_ != nullptr; }
 
   C10_HOST_DEVICE T weight(const Row& row) const {
-    return has_weight() ? static_cast<T>(weight_[target(row)]) : T(1);
+    return has_weight() ? Dtype::load(weight_, target(row), score_type_) : T(1);
   }
 
   C10_HOST_DEVICE void store_loss(const Row& row, T loss) const {
-    row.store_result(loss, output_type_);
+    DynamicDtype<T>::store(row.data[kMarginOutput], 0, output_type_, loss);
   }
 
   // A score's gradient is this times 1 or its excess, if it has any.
@@ -83,8 +87,7 @@ class Margin {
   }
 
   C10_HOST_DEVICE void store_target_gradient(const Row& row, T gradient) const {
-    row.operand<scalar_t>(kMarginOutput)[target(row) * output_step_] =
-        static_cast<scalar_t>(gradient);
+    Dtype::store(row.data[kMarginOutput], target(row) * output_step_, score_type_, gradient);
   }
 
   C10_HOST_DEVICE bool wants_weight_term() const { return wants_weight_term_; }
@@ -95,23 +98,17 @@ class Margin {
 
  private:
   C10_HOST_DEVICE T scaled_grad(const Row& row) const {
-    return static_cast<T>(*row.operand<const scalar_t>(kLossGrad)) * grad_scale_;
+    return Dtype::load(row.data[kLossGrad], 0, score_type_) * grad_scale_;
   }
 
-  const scalar_t* weight_;
+  const void* weight_;
   T grad_scale_;
   int64_t output_step_;
   int64_t score_step_;
   c10::ScalarType output_type_;
   c10::ScalarType target_type_;
   bool wants_weight_term_;
-};
-
-// What backward reduces a row, or a part of one, to.
-template <typename V>
-struct MarginSums {
-  V target_gradient;
-  V hinges;  // 0 unless the weight's term is wanted
+  c10::ScalarType score_type_;
 };
 
 }  // namespace aten_ops::native

@@ -12,5 +12,4 @@ aten_ops_batch(LossesCpu.cpp CPU
 aten_ops_batch(Losses.cu CUDA
   native/losses/cuda/ClassSums.cu
   native/losses/cuda/MultiMarginLoss.cu
-  native/losses/cuda/MultiMarginLossBackward.cu
   registration/losses/CudaKernels.cpp)

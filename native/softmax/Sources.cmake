@@ -7,12 +7,8 @@ aten_ops_batch(Softmax.cpp HOST
   registration/softmax/Overrides.cpp
   registration/softmax/SoftmaxFormulas.cpp)
 aten_ops_batch(SoftmaxCpu.cpp CPU
-  native/softmax/cpu/LogSumExpKernel.cpp
-  native/softmax/cpu/SoftmaxBackwardKernel.cpp
   native/softmax/cpu/SoftmaxKernel.cpp
   registration/softmax/CpuKernels.cpp)
 aten_ops_batch(Softmax.cu CUDA
-  native/softmax/cuda/LogSumExp.cu
   native/softmax/cuda/Softmax.cu
-  native/softmax/cuda/SoftmaxBackward.cu
   registration/softmax/CudaKernels.cpp)

@@ -45,8 +45,8 @@ FAULTS = [
     ),
     Fault(
         "cpu-skipped-chain-certificate",
-        "native/chain/Recursion.h",
-        "least_certified_sum<double>({1, states_, 1})",
+        "native/chain/SumProduct.h",
+        "least_certified_sum<double>({1, states, 1})",
         "std::numeric_limits<double>::denorm_min()",
         "*Chain*",
     ),
@@ -80,7 +80,7 @@ FAULTS = [
     ),
     Fault(
         "cuda-32-bit-offset",
-        "native/cuda/rows/RowOp.cuh",
+        "native/cuda/rows/Chunk.cuh",
         "+= distance * steps[1 + i]",
         "+= static_cast<int32_t>(distance * steps[1 + i])",
         "Softmax",

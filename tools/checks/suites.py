@@ -18,7 +18,8 @@ WITHOUT_PACKAGING = ["--label-exclude", "packaging"]
 
 def ctest(configured: build.Build, *arguments: str, targets: Sequence[str] = ("all",)) -> None:
     configured.make(*targets)
-    env = dict(configured.env)
+    # Suites run side by side, where threads that spin would take the cores from each other.
+    env = {"OMP_WAIT_POLICY": "passive", **configured.env}
     if python := configured.torch.python:
         folders = [env.get("PYTHONPATH"), str(environment.test_packages(python))]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))

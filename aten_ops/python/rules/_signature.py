@@ -74,7 +74,7 @@ def signature_of(
 
     Args:
         names: The operators that it describes.
-        align: Mends the arguments once each tensor has a new first dimension for `...`. It shifts
+        align: Adjusts the arguments once each tensor has a new first dimension for `...`. It shifts
             an argument that counts dimensions, for instance.
     """
 

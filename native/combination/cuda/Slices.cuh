@@ -119,7 +119,7 @@ class Slices<scalar_t, Access::Shifted, Size> {
     }
   }
 
-  __device__ void await() const { wait_for_staging(); }
+  __device__ void await() const { wait_for_copies(); }
 
   __device__ Share input(int j) const {
     const scalar_t* values = elements(j, requested_ + j * grid_.input_step);
@@ -173,10 +173,7 @@ class Slices<scalar_t, Access::Shifted, Size> {
 
   // Through L1, where neighbouring warps meet in the sector that they share.
   static __device__ void copy(Wide* target, const Wide* source) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
-                     static_cast<uint32_t>(__cvta_generic_to_shared(target))),
-                 "l"(source), "n"(sizeof(Wide))
-                 : "memory");
+    copy_async<L1::Keep>(shared_address(target), source);
   }
 
   static __device__ Wide* row(int index) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "native/core/IntMath.h"
+#include "native/cpu/rows/Lanes.h"
 #include "native/cpu/rows/Region.h"
-#include "native/cpu/rows/RowOp.h"
 #include "native/cpu/rows/Slice.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -10,9 +10,8 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 // One part of a tile, brought into the cache in the compute type, as one slice per row or
 // per vector of rows.
 // A thread has one panel at a time.
-template <typename Op, Direction Way>
+template <typename T, int Inputs, Direction Way>
 class Panel {
-  using T = typename Op::opmath_t;
   static constexpr int64_t kRowsPerSlice = Way == Direction::Along ? 1 : kLanes<T>;
 
  public:
@@ -22,21 +21,21 @@ class Panel {
     return {tile.take(slice * kRowsPerSlice, kRowsPerSlice)};
   }
 
-  Panel(const Line& tile, const PerOperand<int64_t>& steps, int64_t start, int64_t length)
-      : start_(start), length_(length), target_(region<typename Op::output_t>(tile, steps, 0)) {
+  Panel(const Line& tile, const Rows& rows, int64_t start, int64_t length)
+      : start_(start), length_(length), target_(region(tile, rows, 0)) {
     const int64_t pitch = pitch_for(length);
     const int64_t buffer_size = slices_in(tile) * pitch;
-    T* const scratch = thread_scratch<T>((Op::kInputs + 1) * buffer_size + pitch);
-    for (int i = 0; i < Op::kInputs; ++i) {
-      const auto source = region<const typename Op::input_t>(tile, steps, 1 + i);
+    T* const scratch = thread_scratch<T>((Inputs + 1) * buffer_size + pitch);
+    for (int i = 0; i < Inputs; ++i) {
+      const auto source = region(tile, rows, 1 + i);
       if (source.is_in_place()) {
         inputs_[i] = {reinterpret_cast<const T*>(source.data), source.row_stride};
       } else {
-        source.transfer(scratch + i * buffer_size, pitch);
+        source.load(scratch + i * buffer_size, pitch);
         inputs_[i] = {scratch + i * buffer_size, pitch};
       }
     }
-    kept_ = scratch + Op::kInputs * buffer_size;
+    kept_ = scratch + Inputs * buffer_size;
     if (target_.is_in_place()) {
       output_ = {reinterpret_cast<T*>(target_.data), target_.row_stride};
     } else {
@@ -45,9 +44,9 @@ class Panel {
     }
   }
 
-  Slice<T, Op::kInputs, Way> slice(int64_t index) const {
-    std::array<const T*, Op::kInputs> inputs{};
-    for (int i = 0; i < Op::kInputs; ++i) {
+  Slice<T, Inputs, Way> slice(int64_t index) const {
+    std::array<const T*, Inputs> inputs{};
+    for (int i = 0; i < Inputs; ++i) {
       inputs[i] = inputs_[i].slice(index);
     }
     // Across rows, kept terms wait where their results will be, which spares the cache.
@@ -56,8 +55,8 @@ class Panel {
   }
 
   void write_back() const {
-    if (Op::kWritesRow && !target_.is_in_place()) {
-      target_.transfer(output_.data, output_.pitch);
+    if (!target_.is_in_place()) {
+      target_.store(output_.data, output_.pitch);
     }
   }
 
@@ -77,18 +76,22 @@ class Panel {
     return (ceil_div(std::max(length, kLanes<T>) * kRowsPerSlice, kLine) | 1) * kLine;
   }
 
-  template <typename scalar_t>
-  Region<scalar_t, Way> region(const Line& tile, const PerOperand<int64_t>& steps,
-                               int operand) const {
-    return {tile.first.operand<scalar_t>(operand) + start_ * steps[operand], tile.count,
-            tile.strides[operand] / static_cast<int64_t>(sizeof(scalar_t)), length_,
-            steps[operand]};
+  Region<T, Way> region(const Line& tile, const Rows& rows, int operand) const {
+    const c10::ScalarType dtype = rows.dtypes[operand];
+    const int shift = std::countr_zero(c10::isReducedFloatingType(dtype) ? size_t{2} : sizeof(T));
+    const int64_t step = rows.steps[operand];
+    return {tile.first.data[operand] + (start_ * step << shift),
+            dtype,
+            tile.count,
+            tile.strides[operand] >> shift,
+            length_,
+            step};
   }
 
   int64_t start_;
   int64_t length_;
-  Region<typename Op::output_t, Way> target_;
-  std::array<Buffer<const T>, Op::kInputs> inputs_;
+  Region<T, Way> target_;
+  std::array<Buffer<const T>, Inputs> inputs_;
   Buffer<T> output_;
   T* kept_ = nullptr;
 };

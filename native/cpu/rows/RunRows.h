@@ -12,8 +12,9 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 template <typename Op, Direction Way>
 class TileRunner {
   using State = typename Op::State;
-  using Loaded = Panel<Op, Way>;
+  using Loaded = Panel<typename Op::opmath_t, Op::kInputs, Way>;
   static constexpr bool kWritesEarly = Op::kWritesRow && !Op::kWritesLate;
+  static constexpr ThreadTeam kTeam{};
 
  public:
   TileRunner(const Op& op, const Rows& rows, const TilePlan& plan)
@@ -46,18 +47,20 @@ class TileRunner {
 
  private:
   [[gnu::flatten]] void run_whole(const Line& tile) const {
-    const Loaded panel(tile, rows_.steps, 0, rows_.length);
+    const Loaded panel(tile, rows_, 0, rows_.length);
     for (int64_t i = 0; i < Loaded::slices_in(tile); ++i) {
       auto slice = panel.slice(i);
       const auto lanes = Loaded::lanes(tile, i);
-      const State state = op_.reduce(slice, lanes);
+      const State state = op_.reduce(slice, kTeam, lanes);
       if constexpr (Op::kWritesLate) {
         op_.write(slice, state, lanes);
       } else {
         op_.store(state, lanes);
       }
     }
-    panel.write_back();
+    if constexpr (Op::kWritesRow) {
+      panel.write_back();
+    }
   }
 
   template <typename Body>
@@ -67,9 +70,8 @@ class TileRunner {
     at::parallel_for(0, plan_.parts, ceil_div(kGrainElements, tile.count * shortest),
                      [&](int64_t begin, int64_t end) {
                        for (int64_t part = begin; part < end; ++part) {
-                         body(part,
-                              Loaded(tile, rows_.steps, part * shortest + std::min(part, longer),
-                                     shortest + (part < longer ? 1 : 0)));
+                         body(part, Loaded(tile, rows_, part * shortest + std::min(part, longer),
+                                           shortest + (part < longer ? 1 : 0)));
                        }
                      });
   }
@@ -80,16 +82,17 @@ class TileRunner {
     for_each_part(tile, [&](int64_t part, const Loaded& panel) {
       for (int64_t i = 0; i < slices; ++i) {
         auto slice = panel.slice(i);
-        states[part * slices + i] = op_.reduce(slice, Loaded::lanes(tile, i));
+        states[part * slices + i] = op_.reduce(slice, kTeam, Loaded::lanes(tile, i));
       }
       if constexpr (kWritesEarly) {
         panel.write_back();
       }
     });
     for (int64_t i = 0; i < slices; ++i) {
-      states[i] = Op::merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices});
+      states[i] =
+          Op::merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices}, kTeam);
       if constexpr (kWritesEarly) {
-        op_.mend(states[i], Loaded::lanes(tile, i));
+        op_.correct_split(states[i], Loaded::lanes(tile, i));
       }
       if constexpr (!Op::kWritesLate) {
         op_.store(states[i], Loaded::lanes(tile, i));
@@ -112,10 +115,12 @@ class TileRunner {
   Batch lines_;
 };
 
-// Runs a row operator (see RowOp.h) on `rows`.
+// Runs a row operator (see core/RowOp.h) on `rows`, whose dtypes count, and not the operator's own.
+// In a row of fewer than `min_vectors_along` vectors, reducing across the lanes costs more than
+// transposing.
 template <typename Op>
-void run_rows(const char* name, const Rows& rows, const Op& op) {
-  const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>, Op::kMinVectorsAlong);
+void run_rows(const char* name, const Rows& rows, const Op& op, int64_t min_vectors_along = 2) {
+  const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>, min_vectors_along);
   log_plan(name, plan, rows.count(), " x ", rows.length);
   if (plan.direction == Direction::Along) {
     TileRunner<Op, Direction::Along>(op, rows, plan).run();

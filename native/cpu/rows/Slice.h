@@ -5,17 +5,20 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// See RowOp.h. The loops take their functors by value, so that stores cannot alias what they hold.
+// See core/RowOp.h. The loops take their functors by value, so that stores cannot alias what they
+// hold.
 template <typename T, int Inputs, Direction Way>
 class Slice {
  public:
-  using value_type = T;
-
   int64_t origin;
 
   // The buffers are contiguous. `kept` has room for whole vectors.
   Slice(int64_t start, int64_t length, std::array<const T*, Inputs> inputs, T* output, T* kept)
       : origin(start), length_(length), inputs_(inputs), output_(output), kept_(kept) {}
+
+  Vec<T> max() const {
+    return max([](Vec<T> /*j*/, auto... x) { return (x + ...); });
+  }
 
   template <typename Term>
   Vec<T> max(const Term& term) const {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include "native/cuda/Geometry.h"
 
-// Clusters exist from sm_90 on. Elsewhere these do nothing, and no plan asks for a cluster.
+// Clusters exist from sm_90 on. Elsewhere these do nothing, and no plan asks for a cluster. The
+// header of cooperative groups would add seconds to the compilation of each family.
 namespace aten_ops::native::cuda {
 
 // Every thread calls this once, early: a block may only be written to once it has started.
@@ -20,12 +19,13 @@ template <typename T>
 __device__ const T* gather_from_cluster([[maybe_unused]] const T& value) {
   __shared__ T values[kMaxClusterBlocks];
 #if __CUDA_ARCH__ >= 900
-  const auto cluster = cooperative_groups::this_cluster();
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
-  if (threadIdx.x < cluster.num_blocks()) {
-    *cluster.map_shared_rank(&values[cluster.block_rank()], static_cast<int>(threadIdx.x)) = value;
+  if (threadIdx.x < __clusterSizeInBlocks()) {
+    T* const own = &values[__clusterRelativeBlockRank()];
+    *static_cast<T*>(__cluster_map_shared_rank(own, threadIdx.x)) = value;
   }
-  cluster.sync();
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
 #endif
   return values;
 }

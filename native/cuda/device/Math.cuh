@@ -1,8 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
-#include "native/core/Limits.h"
+#include "native/core/Math.h"
 
 namespace aten_ops::native::cuda {
 
@@ -46,14 +47,6 @@ __device__ __forceinline__ double fast_reciprocal(double x) {
   return 1 / x;
 }
 
-// Ignores NaN.
-struct Max {
-  template <typename T>
-  __device__ T operator()(T a, T b) const {
-    return ::fmax(a, b);
-  }
-};
-
 // The greater of the two, or NaN if `value` is.
 __device__ __forceinline__ float at_least(float value, float lowest) {
   float result = 0;
@@ -65,31 +58,27 @@ __device__ __forceinline__ double at_least(double value, double lowest) {
   return value <= lowest ? lowest : value;
 }
 
-struct Plus {
-  template <typename T>
-  __device__ T operator()(T a, T b) const {
-    return a + b;
-  }
-};
-
-// Kahan's summation: the error does not grow with the number of terms.
-template <typename T>
-struct CompensatedSum {
-  T total = 0;
-  T excess = 0;
-
-  __device__ void add(T term) {
-    const T corrected = term - excess;
-    const T next = total + corrected;
-    // inf - inf would turn an infinite total into NaN.
-    excess = ::fabs(next) < kInfinity<T> ? (next - total) - corrected : T(0);
-    total = next;
-  }
-
-  __device__ void scale(T factor) {
-    total *= factor;
-    excess *= factor;
-  }
-};
-
 }  // namespace aten_ops::native::cuda
+
+template <std::floating_point T>
+struct aten_ops::native::Math<T> {
+  using Scalar = T;
+  using Index = int;
+
+  static __device__ T select(bool condition, T a, T b) { return condition ? a : b; }
+  static __device__ T keep_if(bool condition, T a) { return condition ? a : T(0); }
+  static __device__ T abs(T x) { return ::fabs(x); }
+  // These two ignore NaN.
+  static __device__ T max(T a, T b) { return ::fmax(a, b); }
+  static __device__ T min(T a, T b) { return ::fmin(a, b); }
+  static __device__ T at_least(T x, T lowest) { return cuda::at_least(x, lowest); }
+  static __device__ T exp(T x) { return ::exp(x); }
+  static __device__ T fast_exp(T x) { return cuda::fast_exp(x); }
+  static __device__ T fast_log(T x) { return cuda::fast_log(x); }
+  static __device__ T fast_divide(T a, T b) { return a * cuda::fast_reciprocal(b); }
+
+  template <typename Loop>
+  static __device__ auto with_flag(bool flag, const Loop& loop) {
+    return loop(flag);
+  }
+};

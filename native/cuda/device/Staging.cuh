@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include <array>
 #include <cstdint>
 
 #include "native/cuda/Geometry.h"
+#include "native/cuda/device/AsyncCopy.cuh"
 #include "native/cuda/device/Pack.cuh"
 
 // Moving a span of any alignment from global to shared memory with wide loads.
@@ -70,14 +69,9 @@ __device__ Pack<T, Width> straddle(const Pack<T, Width>& low, const Pack<T, Widt
   return reinterpret_bits<Pack<T, Width>>(result);
 }
 
-// A thread sees the copies that it has started.
-__device__ inline void wait_for_staging() {
-  asm volatile("cp.async.wait_all;" ::: "memory");
-}
-
 // A team's copy of `packs` packs. Thread `lane` of `lanes` gets packs lane, lane + lanes, ... in
 // slots[0], slots[slot_step], ..., and the team's slots lie side by side. The team is a whole block
-// or an aligned part of a warp. All of it calls start, then realign, then wait_for_staging.
+// or an aligned part of a warp. All of it calls start, then realign, then wait_for_copies.
 template <typename T, int Width>
 struct Staging {
   Pack<T, Width>* slots;
@@ -94,7 +88,8 @@ struct Staging {
     Pack<T, Width>* slot = slots;
 #pragma unroll 2
     for (int i = lane; i < count; i += lanes, slot += slot_step) {
-      __pipeline_memcpy_async(slot, aligned + i * Width, sizeof(*slot));
+      copy_async(shared_address(slot),
+                 reinterpret_cast<const Pack<T, Width>*>(aligned + i * Width));
     }
   }
 
@@ -104,7 +99,7 @@ struct Staging {
     if (shift() == 0) {
       return;
     }
-    wait_for_staging();
+    wait_for_copies();
     sync();
     const int to_next = lane + 1 < lanes ? 1 : slot_step - lane;
     Pack<T, Width>* slot = slots;

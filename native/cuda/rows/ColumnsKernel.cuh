@@ -41,14 +41,14 @@ __device__ void process_short_columns(const Op& op, const RowGrid<Op>& grid) {
                    static_cast<int>(grid.length));
   }
   const WarpTeam alone{1};
-  Finisher<Op> finisher(op, grid.totals);
+  RowEpilogue<Op> epilogue(op, grid.totals);
 #pragma unroll
   for (int i = 0; i < kShortRowsPerThread; ++i) {
     if (first_index + i * kColumnThreads < grid.rows) {
-      finisher.finish(slices[i], op.reduce(slices[i], alone, rows[i]), rows[i], true);
+      epilogue.finish(slices[i], op.reduce(slices[i], alone, rows[i]), rows[i], true);
     }
   }
-  finisher.close();
+  epilogue.close();
 }
 
 // Columns, for rows so short that a thread needs several to have enough loads in flight.

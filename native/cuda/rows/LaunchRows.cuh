@@ -49,8 +49,8 @@ void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan, const To
                       .strides = {},
                       .totals = totals};
   std::ranges::copy(rows.dims[0].strides, grid.strides.begin());
-  const auto kernel = rows.length % Op::kWidth == 0 ? packed_rows_kernel<Op, Op::kWidth>
-                                                    : packed_rows_kernel<Op, 1>;
+  const auto kernel = rows.length % kPackWidth<Op> == 0 ? packed_rows_kernel<Op, kPackWidth<Op>>
+                                                        : packed_rows_kernel<Op, 1>;
   launch(kernel, rows.device,
          {.blocks = ceil_div(grid.rows, plan.rows_per_block),
           .threads = plan.threads,
@@ -95,8 +95,8 @@ auto kernel_for(const RowPlan& plan) {
   return plan.rows_per_block > plan.threads ? short_columns_kernel<Op> : columns_kernel<Op>;
 }
 
-// Runs a row operator (see RowOp.cuh) on `rows`. `name` appears in the plan log. With `add_parts`,
-// the rows' terms go into a sum, a part for each block.
+// Runs a row operator (see core/RowOp.h) on `rows`. `name` appears in the plan log. With
+// `add_parts`, the rows' terms go into a sum, a part for each block.
 template <typename Op>
 void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_parts = {}) {
   const c10::cuda::CUDAGuard guard(rows.device);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "native/cuda/device/Overlap.cuh"
+#include "native/cuda/rows/Epilogue.cuh"
 #include "native/cuda/rows/RegisterSlice.cuh"
 #include "native/cuda/rows/StagedSlice.cuh"
 
@@ -45,7 +46,7 @@ struct PackedGrid {
 // A block's rows, copied to shared memory as one span, whatever their length and alignment.
 template <typename Op>
 class PackedTile {
-  static constexpr int kWidth = Op::kWidth;
+  static constexpr int kWidth = kPackWidth<Op>;
   using input_t = typename Op::input_t;
   using output_t = typename Op::output_t;
 
@@ -81,7 +82,7 @@ class PackedTile {
         edge.packs[i].store(tile(i) + edge_position());
       }
     }
-    wait_for_staging();
+    wait_for_copies();
     __syncthreads();
   }
 
@@ -127,16 +128,16 @@ __device__ void process_tile(const Op& op, const PackedGrid<Op>& grid, const Cur
       Width > 1 ? count_below(grid.length, first, spacing) : ::min(grid.length - first, run);
 
   const WarpTeam reducers{grid.totals.team_size(team.size)};
-  Finisher<Op> finisher(op, grid.totals);
+  RowEpilogue<Op> epilogue(op, grid.totals);
   for (int turn = 0; turn < rows; turn += kPackedThreads >> team_shift) {
     const int index = turn + (static_cast<int>(threadIdx.x) >> team_shift);
     const Cursor<Op> start = tile.advanced(index * grid.length);
     const Row row = start.in_place_of(grid.row(first_row + ::min(index, rows - 1)));
     RegisterSlice<Op, Width, Capacity> slice;
     slice.load(start, unit_steps(), first, spacing, index < rows ? count : 0);
-    finisher.finish(slice, op.reduce(slice, reducers, row), row, lane == 0 && index < rows);
+    epilogue.finish(slice, op.reduce(slice, reducers, row), row, lane == 0 && index < rows);
   }
-  finisher.close();
+  epilogue.close();
 }
 
 // Packed: 1 to 32 threads a row. `Width` is that of a pack if packs divide the row, else 1.

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "native/core/CompensatedSum.h"
 #include "native/cuda/Launch.cuh"
 #include "native/cuda/device/Overlap.cuh"
-#include "native/cuda/rows/RowOp.cuh"
+#include "native/cuda/rows/Chunk.cuh"
+#include "native/cuda/rows/Epilogue.cuh"
 
 // Rows that several blocks share: each block reduces one part, and the parts are merged.
 namespace aten_ops::native::cuda {
@@ -109,9 +111,9 @@ __device__ void run_phase(const Op& op, const RowGrid<Op>& grid, const Slice& sl
     state = widen(op.reduce(slice, team, row));
   }
   if (grid.phase != Phase::Reduce) {
-    Finisher<Op> finisher(op, grid.totals);
-    finisher.finish(slice, state, row, is_leader && part == 0);
-    finisher.close();
+    RowEpilogue<Op> epilogue(op, grid.totals);
+    epilogue.finish(slice, state, row, is_leader && part == 0);
+    epilogue.close();
   } else if (is_leader) {
     grid.states_of(index)[part] = state;
   }

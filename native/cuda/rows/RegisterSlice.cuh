@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/cuda/rows/RowOp.cuh"
+#include "native/cuda/rows/Chunk.cuh"
 
 namespace aten_ops::native::cuda {
 

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "native/cuda/device/Staging.cuh"
-#include "native/cuda/rows/RowOp.cuh"
+#include "native/cuda/rows/Chunk.cuh"
 
 namespace aten_ops::native::cuda {
 
 // See Span.
 template <typename Op>
-__device__ Span<Op::kWidth> make_span(const Cursor<Op>& start, int length, int phase,
-                                      int boundary) {
+__device__ Span<kPackWidth<Op>> make_span(const Cursor<Op>& start, int length, int phase,
+                                          int boundary) {
   bool any_shifted = false;
 #pragma unroll
   for (int i = 0; i < Op::kInputs; ++i) {
-    any_shifted |= misalignment<Op::kWidth>(start.inputs[i]) != (phase & (Op::kWidth - 1));
+    any_shifted |= misalignment<kPackWidth<Op>>(start.inputs[i]) != (phase & (kPackWidth<Op> - 1));
   }
   return {length, phase, boundary, any_shifted};
 }
@@ -35,7 +35,7 @@ __device__ void stage_inputs(const MakeStaging& staging) {
 // unrolling and fills asynchronously. The few edge elements are read from global memory.
 template <typename Op>
 class StagedSlice {
-  static constexpr int kWidth = Op::kWidth;
+  static constexpr int kWidth = kPackWidth<Op>;
   // A warp's packs should not straddle cache lines. They start at one, if the team is large enough
   // to take the longer head in one turn.
   static constexpr int kLine = 8 * kWidth;
@@ -101,7 +101,7 @@ class StagedSlice {
       const int j = span_.edge_position(edge);
       body(j, kHoldsEdge && edge == lane_ ? edge_ : Chunk<Op, 1>::load(part_.advanced(j)));
     }
-    wait_for_staging();
+    wait_for_copies();
     const Slot* slot = first_slot();
     const int end = span_.head + span_.packs * kWidth;
     const auto visit = [&](int j, const Slot* slots) {

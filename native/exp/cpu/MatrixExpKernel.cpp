@@ -266,12 +266,12 @@ void small_exp(const Exponentials& work) {
 }
 
 void restore_triangles(const at::TensorBase& x, const at::TensorBase& a,
-                       const at::TensorBase& notes, int step) {
+                       const at::TensorBase& scalings, int step) {
   dispatch_inexact(x.scalar_type(), [&]<typename scalar_t>() {
     using T = at::opmath_type<scalar_t>;
     T* const results = x.mutable_data_ptr<T>();
     const T* const arguments = a.const_data_ptr<T>();
-    const auto* const each = static_cast<const ExpNote*>(notes.const_data_ptr());
+    const auto* const each = static_cast<const ExpScaling*>(scalings.const_data_ptr());
     at::parallel_for(0, x.numel(), kGrainElements,
                      [&, side = x.size(-1)](int64_t begin, int64_t end) {
                        for (int64_t index = begin; index < end; ++index) {

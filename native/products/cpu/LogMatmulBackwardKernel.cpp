@@ -21,7 +21,7 @@ void direct_gradient(const Tile& tile, bool is_after_product) {
   const bool lanes_share_outputs =
       records.lane_stride == 0 && grads.lane_stride == 0 && outs.lane_stride == 0;
   const uint64_t all = rows_where(tile, [](int64_t /*i*/) { return true; });
-  RowStates<CompensatedSum<T>> sums(tile);
+  RowStates<CompensatedSum<Vec<T>>> sums(tile);
   for_each_slice<T>(tile, all, [&](int64_t i, const V* b, int64_t j0, int64_t depth) {
     const V own = a.load(i, 0);
     V sum(T(0));

@@ -3,7 +3,7 @@
 #include "dispatch/Types.h"
 #include "native/cpu/Fold.h"
 #include "native/cpu/PackedGemm.h"
-#include "native/cpu/rows/ExpSum.h"
+#include "native/products/LogSum.h"
 #include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/Log.h"
 #include "native/products/cpu/LongSums.h"
@@ -13,7 +13,7 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
 
 template <typename T>
-Vec<T> result_of(const ExpSum<T>& total) {
+Vec<T> result_of(const ExpSum<Vec<T>>& total) {
   using V = Vec<T>;
   const V& sum = total.sum;
   const V is_ordinary = (sum > V(0)) & (sum < V(kInfinity<T>));
@@ -21,48 +21,26 @@ Vec<T> result_of(const ExpSum<T>& total) {
                 select(sum == V(0), V(-kInfinity<T>), sum));
 }
 
-// See Certificate.h.
 template <typename T>
-Vec<T> record_of(const ExpSum<T>& total, const Vec<T>& result) {
-  return (total.sum.neg() * fast_exp(total.shift - result)) & (total.sum != Vec<T>(0));
+void add_slice(LogSum<Vec<T>>& output, const Vec<T>* terms, int64_t depth, bool is_first) {
+  const Vec<T> shift =
+      output.next_shift(fold(depth, -kLargest<T>, [=](int64_t k) { return terms[k]; }, Max{}));
+  if (is_first) {
+    output.shift = shift;
+  } else {
+    output.move_shift(shift);
+  }
+  output.sum.add(fold(depth, T(0), [=](int64_t k) { return fast_exp(terms[k] - shift); }, Plus{}));
 }
 
-// A vector of outputs, which take their terms a slice at a time.
-template <typename T>
-class LogSum {
-  using V = Vec<T>;
-
- public:
-  void add_slice(const V* terms, int64_t depth, bool is_first) {
-    // Each move of the shift rounds the sum. Moving only in large steps makes the older roundings
-    // fade, so that rising scores do not pile them up.
-    constexpr T kSlack = 4;
-    const V max = fold(depth, -kLargest<T>, [=](int64_t k) { return terms[k]; }, Max{});
-    const V shift =
-        select(max - shift_ > V(kSlack), at::vec::clamp_max(max, V(kLargest<T>)), shift_);
-    if (!is_first) {
-      sum_.scale(fast_exp(shift_ - shift));
-    }
-    sum_.add(fold(depth, T(0), [=](int64_t k) { return fast_exp(terms[k] - shift); }, Plus{}));
-    shift_ = shift;
-  }
-
-  ExpSum<T> total() const { return {shift_, sum_.total}; }
-
- private:
-  V shift_{-kLargest<T>};
-  CompensatedSum<T> sum_;
-};
-
-// The direct method: one exponential a term, so it is exact whatever the spread of the scores.
-// After a certified product, it redoes each vector of outputs that holds a NaN.
+// After a certified product, this redoes each vector of outputs that holds a NaN.
 template <typename T>
 void compute_directly(const Tile& tile, bool is_after_product) {
   const LaneMatrix<T> a = tile.left<T>(kA);
   const LaneMatrix<T> out = tile.held<T>(kOut);
   const uint64_t wanted = rows_where(
       tile, [&](int64_t i) { return !is_after_product || any_of(out.load(i, 0).isnan()); });
-  RowStates<LogSum<T>> sums(tile);
+  RowStates<LogSum<Vec<T>>> sums(tile);
   alignas(Vec<T>) std::array<T, kSlice * kLanes<T>> storage;
   auto* terms = reinterpret_cast<Vec<T>*>(storage.data());
   for_each_slice<T>(tile, wanted, [&](int64_t i, const Vec<T>* b, int64_t k0, int64_t depth) {
@@ -71,7 +49,7 @@ void compute_directly(const Tile& tile, bool is_after_product) {
         terms[k] = read(k0 + k) + b[k];
       }
     });
-    sums[i].add_slice(terms, depth, k0 == 0);
+    add_slice(sums[i], terms, depth, k0 == 0);
     if (k0 + depth == tile.depth()) {
       const Vec<T> result = result_of(sums[i].total());
       out.store(i, 0, result);
@@ -84,15 +62,15 @@ void compute_directly(const Tile& tile, bool is_after_product) {
 
 // The same method for one output.
 template <typename T>
-struct LongLogSum : RowOp<T, void, 2>, MergeExpSums<T> {
+struct LongLogSum : RowOp<T, void, 2>, MergeExpSums<Vec<T>> {
   bool has_record;
 
   template <typename Slice>
-  ExpSum<T> reduce(Slice& slice, const Lanes<T>& /*lanes*/) const {
-    return reduce_to_exp_sum<false>(slice);
+  ExpSum<Vec<T>> reduce(Slice& slice, ThreadTeam team, const Lanes<T>& /*lanes*/) const {
+    return ExpSum<Vec<T>>::of(slice, team, /*writes_exponentials=*/false);
   }
 
-  void store(const ExpSum<T>& total, const Lanes<T>& lanes) const {
+  void store(const ExpSum<Vec<T>>& total, const Lanes<T>& lanes) const {
     const Vec<T> result = result_of(total);
     result.store(lanes.first.template operand<T>(kOut), 1);
     if (has_record) {

@@ -28,6 +28,7 @@ inline Rows rows_of_terms(const MatrixProducts& products) {
   for (const ProductOperand operand : {kOut, kA, kB, kRecord}) {
     const auto bytes = static_cast<int64_t>(c10::elementSize(products.dtypes[operand]));
     rows.data[operand] = products.data[operand];
+    rows.dtypes[operand] = products.dtypes[operand];
     rows.dims[0].strides[operand] = operand == kA ? 0 : products.strides[operand].column * bytes;
     rows.dims[1].strides[operand] = operand == kB ? 0 : products.strides[operand].row * bytes;
     for (size_t dim = 0; dim < products.dims.size(); ++dim) {

@@ -123,10 +123,10 @@ struct LongBest : RowOp<T, void, 2> {
   int64_t b_step;
 
   template <typename Slice>
-  State reduce(const Slice& slice, const Lanes<T>& lanes) const {
+  State reduce(const Slice& slice, ThreadTeam /*team*/, const Lanes<T>& lanes) const {
     // Places in a part are below this, so each rank is exact.
     constexpr int64_t kRank = 1 << 20;
-    const V max = slice.max([](V /*j*/, V a, V b) { return a + b; });
+    const V max = slice.max();
     const V ranks = slice.max([=](V j, V a, V b) {
       const V term = a + b;
       return select(term.isnan(), V(3 * kRank), select(term == max, V(2 * kRank), V(kRank))) - j;
@@ -138,7 +138,7 @@ struct LongBest : RowOp<T, void, 2> {
     return {row.operand<const T>(kA)[k * a_step] + row.operand<const T>(kB)[k * b_step], k};
   }
 
-  static State merge(const Parts<State, T>& parts) {
+  static State merge(const Parts<State, T>& parts, ThreadTeam /*team*/) {
     State best = parts[0];
     for (int64_t i = 1; i < parts.count && !std::isnan(best.value); ++i) {
       best = parts[i].value <= best.value ? best : parts[i];

@@ -34,8 +34,8 @@ __device__ inline double certified_log(double row_shift, double column_shift, do
 
 template <typename T>
 struct CertifiedPatch {
-  Patch<T> out;     // NaN where the output is pending
-  Entries pending;  // for the direct method
+  Patch<T> out;       // NaN where the output is pending
+  PatchMask pending;  // for the direct method
 };
 
 // cannot_underflow(i, j) says whether a sum of 0 is a true -inf.
@@ -57,7 +57,7 @@ __device__ CertifiedPatch<T> certify(const Patch<T>& sums, const PatchPlace& pla
   const T least = fold_tree<kEntries>(sum, [](T x, T y) { return ::fmin(x, y); });
   const T total = fold_tree<kEntries>(sum, Plus{}) + reach(row_shifts) + reach(column_shifts);
   if (!(least >= least_sum && total < kInfinity<T>)) {
-    result.pending = Entries::where([&](int i, int j) {
+    result.pending = PatchMask::where([&](int i, int j) {
       if (sums[i][j] >= least_sum && ::fabs(row_shifts[i] + column_shifts[j]) < kInfinity<T>) {
         return false;
       }

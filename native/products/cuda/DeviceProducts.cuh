@@ -31,9 +31,9 @@ class DeviceProducts {
 };
 
 // One digit of a mixed-radix index. Taking it costs a multiplication while the index fits 31 bits.
-class Radix {
+class IndexDigit {
  public:
-  explicit Radix(int64_t size) : size_(size), narrow_(std::min<int64_t>(size, INT32_MAX)) {}
+  explicit IndexDigit(int64_t size) : size_(size), narrow_(std::min<int64_t>(size, INT32_MAX)) {}
 
   C10_HOST_DEVICE int64_t size() const { return size_; }
 
@@ -51,7 +51,7 @@ class Radix {
 
 // Where a certified product has left work to the direct kernels: a flag for each kBlock x kBlock
 // block of their outputs. Without flags, all the work is theirs.
-struct Marks {
+struct RedoFlags {
   uint8_t* flags = nullptr;
   int64_t item_stride = 0;
   MatrixStrides strides{};

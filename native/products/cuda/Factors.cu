@@ -35,8 +35,8 @@ template <typename T>
 struct FactorWork {
   DeviceProducts products;
   std::array<Factors<T>, 2> sides;
-  Radix parts;
-  Radix strips;  // those of a, then those of b
+  IndexDigit parts;
+  IndexDigit strips;  // those of a, then those of b
   int64_t part_depth;
   StripRanges<T>* partials;
   Phase phase;
@@ -178,11 +178,11 @@ FactorPair<T>::FactorPair(const MatrixProducts& products, const DeviceLimits& li
   const auto run = [&](Phase phase) {
     dispatch_floating(products.dtypes[kA], [&]<typename scalar_t>() {
       if constexpr (std::is_same_v<Opmath<scalar_t>, T>) {
-        launch(
-            factors_kernel<scalar_t>, products.device,
-            {.blocks = strips * parts, .threads = plan.threads, .overlaps_previous = true},
-            FactorWork<T>{DeviceProducts(products), sides_, Radix(parts),
-                          Radix(count_strips(products)), plan.split.depth, partials.get(), phase});
+        launch(factors_kernel<scalar_t>, products.device,
+               {.blocks = strips * parts, .threads = plan.threads, .overlaps_previous = true},
+               FactorWork<T>{DeviceProducts(products), sides_, IndexDigit(parts),
+                             IndexDigit(count_strips(products)), plan.split.depth, partials.get(),
+                             phase});
       }
     });
   };

@@ -2,6 +2,7 @@
 
 #include "native/core/PlanLog.h"
 #include "native/cuda/Workspace.h"
+#include "native/cuda/device/AsyncCopy.cuh"
 #include "native/cuda/device/Overlap.cuh"
 #include "native/products/cuda/DeviceProducts.cuh"
 #include "native/products/cuda/Mma.cuh"
@@ -9,7 +10,7 @@
 // The product of two batches of Blocks. cuBLAS would let the truncation in tensor cores build up
 // along k, and would leave the steps after the product to another pass over memory.
 //
-// A Finisher has:
+// An Epilogue has:
 //   kLeftIsTransposed, kRightIsTransposed   whether that operand is stored as depth x lines
 //   kIsFine                                 see multiply()
 //   operator()(item, row, column, sums)     called by a whole warp, for each block of the result
@@ -20,10 +21,10 @@ struct GemmWork {
   Blocks<T> left;
   Blocks<T> right;
   ProductShape blocks;
-  Radix parts;
+  IndexDigit parts;
   int64_t part_depth;
-  Radix tiles;  // of one item
-  T* partials;  // null if there is one part
+  IndexDigit tiles;  // of one item
+  T* partials;       // null if there is one part
 
   __device__ T* partial(int64_t part, int64_t item, int64_t row, int64_t column) const {
     const int64_t block = ((item * blocks.m + row) * blocks.n + column) * parts.size() + part;
@@ -73,9 +74,7 @@ class BlockStream {
     for (int line = 0; line < Lines; ++line, target += sizeof(Block<T>)) {
 #pragma unroll
       for (int first = 0; first < Block<T>::kVectors; first += Threads) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target + first * 16U),
-                     "l"(source + first)
-                     : "memory");
+        copy_async(target + first * 16U, source + first);
       }
       source += line + 1 >= lines_ ? 0 : IsTransposed ? Block<T>::kVectors : pitch_;
     }
@@ -120,17 +119,17 @@ __device__ inline longlong2 locate_tile(int64_t tile, int64_t rows, int64_t colu
   return {first_row + within % height, within / height};
 }
 
-template <typename T, bool IsLarge, typename Finisher>
+template <typename T, bool IsLarge, typename Epilogue>
 __global__ void __launch_bounds__(kGemmThreads<IsLarge>)
-    gemm_kernel(const GemmWork<T> work, const __grid_constant__ Finisher finish) {
+    gemm_kernel(const GemmWork<T> work, const __grid_constant__ Epilogue finish) {
   constexpr GemmTile kShape = kGemmTile<IsLarge>;
   constexpr int kRows = kShape.rows();
   constexpr int kColumns = kShape.columns();
   constexpr int kOwn = kShape.blocks_per_warp;
   constexpr int kStages = GemmTile::stages(sizeof(T));
   constexpr int kCarryPeriod = 64;  // additions in a row, each of which may round the same way
-  using Left = Fragment<T, Finisher::kLeftIsTransposed>;
-  using Right = Fragment<T, Finisher::kRightIsTransposed>;
+  using Left = Fragment<T, Epilogue::kLeftIsTransposed>;
+  using Right = Fragment<T, Epilogue::kRightIsTransposed>;
   struct Stage {
     std::array<Block<T>, kRows> left;
     std::array<Block<T>, kColumns> right;
@@ -147,26 +146,25 @@ __global__ void __launch_bounds__(kGemmThreads<IsLarge>)
   const int warp_row = static_cast<int>(threadIdx.x) / kWarpSize / kColumns * kOwn;
   const int warp_column = static_cast<int>(threadIdx.x) / kWarpSize % kColumns;
 
-  BlockStream<T, Finisher::kLeftIsTransposed, kRows, kGemmThreads<IsLarge>> left_stream(
+  BlockStream<T, Epilogue::kLeftIsTransposed, kRows, kGemmThreads<IsLarge>> left_stream(
       work.left, item, tile.x * kRows, begin);
-  BlockStream<T, Finisher::kRightIsTransposed, kColumns, kGemmThreads<IsLarge>> right_stream(
+  BlockStream<T, Epilogue::kRightIsTransposed, kColumns, kGemmThreads<IsLarge>> right_stream(
       work.right, item, tile.y * kColumns, begin);
-  const auto own_vector =
-      static_cast<uint32_t>(__cvta_generic_to_shared(&stages[0].left[0].vectors[threadIdx.x]));
+  const auto own_vector = shared_address(&stages[0].left[0].vectors[threadIdx.x]);
   const auto fetch = [&](unsigned step) {
     if (static_cast<int>(step) < steps) {
       const uint32_t target = own_vector + step % kStages * sizeof(Stage);
       left_stream.copy_next(target);
       right_stream.copy_next(target + sizeof(Stage::left));
     }
-    __pipeline_commit();
+    commit_copies();
   };
   overlap_with_neighbours();
 #pragma unroll
   for (int step = 0; step < kStages - 1; ++step) {
     fetch(step);
   }
-  __pipeline_wait_prior(kStages - 2);
+  wait_for_groups<kStages - 2>();
   __syncthreads();
 
   std::array<LanePatches<T>, kOwn> sums{};
@@ -187,15 +185,15 @@ __global__ void __launch_bounds__(kGemmThreads<IsLarge>)
 #pragma unroll
       for (int own = 0; own + 1 < kOwn; ++own) {
         const Left next = Left::load(stages[step % kStages].left[warp_row + own + 1]);
-        add_to(sums[own], multiply<Finisher::kIsFine>(left, right));
+        add_to(sums[own], multiply<Epilogue::kIsFine>(left, right));
         left = next;
       }
-      __pipeline_wait_prior(kStages - 3);
+      wait_for_groups<kStages - 3>();
       __syncthreads();
       const Left next_left = Left::load(stages[(step + 1) % kStages].left[warp_row]);
       const Right next_right = Right::load(stages[(step + 1) % kStages].right[warp_column]);
       fetch(step + kStages - 1);
-      add_to(sums[kOwn - 1], multiply<Finisher::kIsFine>(left, right));
+      add_to(sums[kOwn - 1], multiply<Epilogue::kIsFine>(left, right));
       left = next_left;
       right = next_right;
     }
@@ -223,9 +221,9 @@ __global__ void __launch_bounds__(kGemmThreads<IsLarge>)
 // their sums to the first.
 inline constexpr int kMaxMergeWarps = 8;
 
-template <typename T, typename Finisher>
+template <typename T, typename Epilogue>
 __global__ void __launch_bounds__(kMaxMergeWarps* kWarpSize)
-    gemm_merge_kernel(const GemmWork<T> work, const __grid_constant__ Finisher finish) {
+    gemm_merge_kernel(const GemmWork<T> work, const __grid_constant__ Epilogue finish) {
   const int64_t column = blockIdx.x % work.blocks.n;
   const int64_t row = blockIdx.x / work.blocks.n % work.blocks.m;
   const int64_t item = blockIdx.x / work.blocks.n / work.blocks.m;
@@ -254,9 +252,9 @@ __global__ void __launch_bounds__(kMaxMergeWarps* kWarpSize)
 }
 
 // `shape` is that of the product, in elements.
-template <typename T, typename Finisher>
+template <typename T, typename Epilogue>
 void launch_gemm(const MatrixProducts& products, const ProductShape& shape, const Blocks<T>& left,
-                 const Blocks<T>& right, const Finisher& finish, const DeviceLimits& limits) {
+                 const Blocks<T>& right, const Epilogue& finish, const DeviceLimits& limits) {
   const int64_t count = products.count();
   const GemmPlan plan = plan_gemm(count, shape, sizeof(T), limits);
   log_plan("gemm", plan, count, " of ", shape);
@@ -267,9 +265,9 @@ void launch_gemm(const MatrixProducts& products, const ProductShape& shape, cons
   const int parts = plan.split.parts;
   const int64_t results = count * blocks.m * blocks.n;
   const Workspace<T> partials(parts > 1 ? parts * results * kBlock * kBlock : 0);
-  const GemmWork<T> work{left,         right,         blocks, Radix(parts), plan.split.depth,
-                         Radix(tiles), partials.get()};
-  launch(plan.is_large ? gemm_kernel<T, sizeof(T) == 4, Finisher> : gemm_kernel<T, false, Finisher>,
+  const GemmWork<T> work{
+      left, right, blocks, IndexDigit(parts), plan.split.depth, IndexDigit(tiles), partials.get()};
+  launch(plan.is_large ? gemm_kernel<T, sizeof(T) == 4, Epilogue> : gemm_kernel<T, false, Epilogue>,
          products.device,
          {.blocks = count * tiles * parts,
           .threads = plan.is_large ? kGemmThreads<true> : kGemmThreads<false>,
@@ -277,7 +275,7 @@ void launch_gemm(const MatrixProducts& products, const ProductShape& shape, cons
           .overlaps_previous = true},
          work, finish);
   if (parts > 1) {
-    launch(gemm_merge_kernel<T, Finisher>, products.device,
+    launch(gemm_merge_kernel<T, Epilogue>, products.device,
            {.blocks = results,
             .threads = kWarpSize * std::clamp(parts / 8, 1, kMaxMergeWarps),
             .overlaps_previous = true},

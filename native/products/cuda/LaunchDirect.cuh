@@ -8,10 +8,10 @@
 
 namespace aten_ops::native::cuda {
 
-// Runs a Reduction over all its outputs, or over those that `marks` leaves to it.
+// Runs a Reduction over all its outputs, or over those that `redo_flags` leave to it.
 template <typename Reduction>
 void launch_direct(const MatrixProducts& products, const DeviceLimits& limits,
-                   const Marks& marks = {}) {
+                   const RedoFlags& redo_flags = {}) {
   using State = typename Reduction::State;
   const int64_t count = products.count();
   const ProductShape shape = Reduction::shape(products.shape);
@@ -23,8 +23,8 @@ void launch_direct(const MatrixProducts& products, const DeviceLimits& limits,
   log_plan("direct", plan, count, " of ", shape);
   const int parts = plan.split.parts;
   const Workspace<State> partials(parts > 1 ? parts * count * shape.m * shape.n : 0);
-  const DirectWork<State> work{DeviceProducts(products), marks,         shape, Radix(parts),
-                               plan.split.depth,         partials.get()};
+  const DirectWork<State> work{DeviceProducts(products), redo_flags,       shape,
+                               IndexDigit(parts),        plan.split.depth, partials.get()};
   const auto run = [&](auto kernel, const auto& grid, int blocks_per_group) {
     launch(kernel, products.device,
            {.blocks = grid.blocks(count) * blocks_per_group,

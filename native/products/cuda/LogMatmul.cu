@@ -14,8 +14,8 @@ void log_matmul(const MatrixProducts& products, bool is_direct_only) {
                                                device_limits(products.device));
   dispatch_floating(products.dtypes[kOut], [&]<typename scalar_t>() {
     using T = Opmath<scalar_t>;
-    const auto direct = [&](const MatrixProducts& work, const Marks& marks) {
-      launch_direct<LogReduction<scalar_t>>(work, plan.limits, marks);
+    const auto direct = [&](const MatrixProducts& work, const RedoFlags& redo_flags) {
+      launch_direct<LogReduction<scalar_t>>(work, plan.limits, redo_flags);
     };
     if (is_direct_only || plan.strategy == ProductStrategy::Direct) {
       direct(products, {});

@@ -13,8 +13,8 @@ void log_matmul_backward(const MatrixProducts& products) {
   const ProductPlan plan = choose_product_plan(
       "log_matmul_backward", products, /*may_certify=*/true, device_limits(products.device));
   dispatch_opmath(products.dtypes[kOut], [&]<typename T>() {
-    const auto direct = [&](const MatrixProducts& oriented, const Marks& marks) {
-      launch_direct<LogGradientReduction<T>>(oriented, plan.limits, marks);
+    const auto direct = [&](const MatrixProducts& oriented, const RedoFlags& redo_flags) {
+      launch_direct<LogGradientReduction<T>>(oriented, plan.limits, redo_flags);
     };
     if (plan.strategy == ProductStrategy::Shallow || plan.strategy == ProductStrategy::Direct) {
       products.for_each_gradient([&](const MatrixProducts& oriented) {

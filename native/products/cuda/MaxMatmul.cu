@@ -12,7 +12,7 @@ namespace {
 template <typename T>
 struct Best {
   using Record = int64_t;
-  static constexpr Sweep kSweep = Sweep::BestRun;
+  static constexpr MainLoop kMainLoop = MainLoop::BestPatch;
 
   T value = -kInfinity<T>;
   int64_t index = 0;
@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(max_small_threads(sizeof(T)))
     small_max_kernel(const __grid_constant__ DeviceProducts products,
                      const __grid_constant__ SmallGrid grid) {
   wait_for_previous_kernel();
-  reduce_small<MaxReduction<scalar_t>>(products, grid, Entries{});
+  reduce_small<MaxReduction<scalar_t>>(products, grid, PatchMask{});
 }
 
 }  // namespace

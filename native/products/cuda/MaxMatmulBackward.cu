@@ -1,6 +1,7 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "dispatch/Types.h"
+#include "native/core/CompensatedSum.h"
 #include "native/core/PlanLog.h"
 #include "native/cuda/Workspace.h"
 #include "native/products/cuda/DeviceProducts.cuh"
@@ -15,9 +16,9 @@ namespace {
 
 struct ScatterWork {
   DeviceProducts products;
-  Radix parts;
-  Radix ranges;
-  Radix rows;  // of one item
+  IndexDigit parts;
+  IndexDigit ranges;
+  IndexDigit rows;  // of one item
   int64_t part_depth;
   int range;
   double* partials;  // by part, k and row of the batch; null if there is one part
@@ -133,9 +134,9 @@ void scatter(const MatrixProducts& products, const DeviceLimits& limits) {
   const int parts = plan.split.parts;
   const Workspace<double> partials(parts > 1 ? parts * rows * k : 0);
   const ScatterWork work{DeviceProducts(products),
-                         Radix(parts),
-                         Radix(ceil_div(k, plan.range)),
-                         Radix(m),
+                         IndexDigit(parts),
+                         IndexDigit(ceil_div(k, plan.range)),
+                         IndexDigit(m),
                          plan.split.depth,
                          plan.range,
                          partials.get()};

@@ -39,14 +39,14 @@ __device__ Patch<T, Columns, Rows> transposed(const Patch<T, Rows, Columns>& pat
 }
 
 // A set of a patch's entries.
-struct Entries {
+struct PatchMask {
   static constexpr unsigned kAll = (1U << kPatch * kPatch) - 1;
 
   unsigned bits = kAll;
 
   template <int Rows = kPatch, int Columns = Rows, typename Predicate>
-  static __device__ Entries where(const Predicate& predicate) {
-    Entries entries{0};
+  static __device__ PatchMask where(const Predicate& predicate) {
+    PatchMask entries{0};
     for_each_entry<Rows, Columns>(
         [&](int i, int j) { entries.bits |= predicate(i, j) ? 1U << (kPatch * i + j) : 0U; });
     return entries;
@@ -55,7 +55,7 @@ struct Entries {
   __device__ bool has(int i, int j) const { return (bits >> (kPatch * i + j) & 1U) != 0; }
   __device__ bool any() const { return bits != 0; }
   // As a patch of one row.
-  __device__ Entries row(int i) const { return {(bits >> kPatch * i) % (1U << kPatch)}; }
+  __device__ PatchMask row(int i) const { return {(bits >> kPatch * i) % (1U << kPatch)}; }
 
   template <int Rows, int Columns>
   __device__ bool fill() const {
@@ -157,7 +157,7 @@ __device__ Patch<Opmath<scalar_t>, Rows, Columns> load_patch(const Matrix<scalar
 template <typename scalar_t, size_t Rows, size_t Columns>
 __device__ void store_patch(const Matrix<scalar_t>& matrix, const PatchPlace& place,
                             const Patch<Opmath<scalar_t>, Rows, Columns>& patch,
-                            Entries entries = {}) {
+                            PatchMask entries = {}) {
   const Matrix<scalar_t> to{matrix.at(place.row, place.column), matrix.strides};
   const bool is_whole = place.holds(Rows - 1, Columns - 1) && entries.fill<Rows, Columns>();
   if constexpr (Columns == kPatch) {

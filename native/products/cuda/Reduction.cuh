@@ -11,15 +11,19 @@
 //   left<Rows>(place), right<Columns>(place)         patches, padded with terms that add nothing;
 //                                      a second argument, IsReadOnce, is a hint to the cache
 //   start<Rows, Columns>(place)        the States
-//   pending<Rows, Columns>(place)      the outputs in a marked block that still need computing
-//   finish(place, states, entries, is_marked)
+//   pending<Rows, Columns>(place)      the outputs in a flagged block that still need computing
+//   finish(place, states, entries, is_redo)
 //
 // A State takes terms in slices: preview(left, right) for each, begin_slice(), add(left, right, k)
-// for each, and end_slice(). merge(other) adds another State's terms. kSweep says how the Tiled
+// for each, and end_slice(). merge(other) adds another State's terms. kMainLoop says how the Tiled
 // kernel is to feed it.
 namespace aten_ops::native::cuda {
 
-enum class Sweep : uint8_t { Previewing, BestRun, Sparse };
+enum class MainLoop : uint8_t {
+  MaxThenSum,  // preview finds a slice's maximum, and then add its sum
+  BestPatch,   // finds the patch of terms that holds the maximum, and then the term in it
+  Sparse,      // skips the terms whose weight is zero
+};
 
 // The forward passes, whose terms are a[i, k] + b[k, j]. Their State is the semiring's sum. It also
 // has of(terms), which starts and ends a short sum at once, result(), and record(result).
@@ -54,14 +58,14 @@ struct ForwardReduction {
   }
 
   template <int Rows, int Columns>
-  __device__ Entries pending(const PatchPlace& place) const {
+  __device__ PatchMask pending(const PatchPlace& place) const {
     const auto out = load_patch<Rows, Columns>(product.matrix<scalar_t>(kOut), place, T(0));
-    return Entries::where<Rows, Columns>([&](int i, int j) { return ::isnan(out[i][j]); });
+    return PatchMask::where<Rows, Columns>([&](int i, int j) { return ::isnan(out[i][j]); });
   }
 
   template <size_t Rows, size_t Columns>
   __device__ void finish(const PatchPlace& place, const Patch<State, Rows, Columns>& states,
-                         Entries entries, bool /*is_marked*/) const {
+                         PatchMask entries, bool /*is_redo*/) const {
     const auto out = make_patch<Rows, Columns>([&](int i, int j) { return states[i][j].result(); });
     store_patch(product.matrix<scalar_t>(kOut), place, out, entries);
     if (product.data[kRecord] != nullptr) {
@@ -77,9 +81,9 @@ struct ForwardReduction {
 template <typename State>
 struct DirectWork {
   DeviceProducts products;
-  Marks marks;
+  RedoFlags redo_flags;
   ProductShape shape;  // of the reduction
-  Radix parts;
+  IndexDigit parts;
   int64_t part_depth;
   State* partials;  // by part, item, row and column; null if there is one part
 
@@ -89,16 +93,16 @@ struct DirectWork {
 
   __device__ bool is_in_play(int64_t item, const PatchPlace& place) const {
     return item < products.count && !place.is_empty() &&
-           (!marks.exist() || marks.at(item, place.row, place.column) != 0);
+           (!redo_flags.exist() || redo_flags.at(item, place.row, place.column) != 0);
   }
 
   template <int Rows, int Columns, typename Reduction>
-  __device__ Entries wanted(const Reduction& reduction, int64_t item,
-                            const PatchPlace& place) const {
+  __device__ PatchMask wanted(const Reduction& reduction, int64_t item,
+                              const PatchPlace& place) const {
     if (!is_in_play(item, place)) {
       return {0};
     }
-    return marks.exist() ? reduction.template pending<Rows, Columns>(place) : Entries{};
+    return redo_flags.exist() ? reduction.template pending<Rows, Columns>(place) : PatchMask{};
   }
 
   __device__ State& partial(int64_t part, int64_t item, int64_t i, int64_t j) const {
@@ -108,9 +112,9 @@ struct DirectWork {
   template <typename Reduction, size_t Rows, size_t Columns>
   __device__ void deliver(const Reduction& reduction, int64_t part, int64_t item,
                           const PatchPlace& place, const Patch<State, Rows, Columns>& states,
-                          Entries entries) const {
+                          PatchMask entries) const {
     if (partials == nullptr) {
-      reduction.finish(place, states, entries, marks.exist());
+      reduction.finish(place, states, entries, redo_flags.exist());
       return;
     }
     const Matrix<State> first{&partial(part, item, place.row, place.column), {shape.n, 1}};

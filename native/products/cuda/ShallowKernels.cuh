@@ -2,7 +2,7 @@
 
 #include "dispatch/Types.h"
 #include "native/cuda/device/Overlap.cuh"
-#include "native/products/cuda/LogSum.cuh"
+#include "native/products/cuda/LogReductions.cuh"
 
 // The direct kernels for sums of very few terms. A thread has whole sums, adjacent threads have
 // adjacent results, and the cache finds the reuse. Locating the operands then costs as much as

@@ -122,7 +122,7 @@ class SmallThread {
 // calls this, once it has finished with planes 0 and 1.
 template <typename Reduction>
 __device__ void reduce_small(const DeviceProducts& products, const SmallGrid& grid,
-                             Entries wanted) {
+                             PatchMask wanted) {
   using scalar_t = typename Reduction::Scalar;
   using T = typename Reduction::T;
   const SmallThread<T> thread(products, grid);
@@ -147,7 +147,7 @@ __device__ void reduce_small(const DeviceProducts& products, const SmallGrid& gr
         for_each_entry([&](int k, int j) { body(states[j], a[k], b[k][j], depth * kPatch + k); });
       }
     };
-    if constexpr (Reduction::State::kSweep == Sweep::Previewing) {
+    if constexpr (Reduction::State::kMainLoop == MainLoop::MaxThenSum) {
       for_each_term([](auto& state, T a, T b, int /*k*/) { state.preview(a, b); });
     }
 #pragma unroll

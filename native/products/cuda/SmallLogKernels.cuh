@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/products/cuda/LogSum.cuh"
+#include "native/products/cuda/LogReductions.cuh"
 #include "native/products/cuda/Small.cuh"
 
 // log_matmul of small matrices in one kernel: the certified product, on the ordinary units, and
@@ -77,7 +77,7 @@ __device__ Patch<T> multiply_patches(int count, const Left& left, const Right& r
 // The direct parts are not inlined, so that they take no registers from the product.
 template <typename scalar_t>
 __device__ __noinline__ void finish_directly(const DeviceProducts& products, const SmallGrid& grid,
-                                             Entries pending) {
+                                             PatchMask pending) {
   reduce_small<LogReduction<scalar_t>>(products, grid, pending);
 }
 
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(sizeof(T) == 4 ? kMaxThreads : max_small_threa
   wait_for_previous_kernel();
   const bool may_underflow = stage_factors<scalar_t>(thread);
 
-  Entries pending{0};
+  PatchMask pending{0};
   if (const Role out = thread.role(kOut); out.exists) {
     const Plane<T> a = thread.plane(0, kA);
     const Plane<T> b = thread.plane(1, kB);

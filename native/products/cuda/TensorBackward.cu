@@ -17,11 +17,11 @@ template <typename T>
 struct WeightWork {
   DeviceProducts products;
   Blocks<T> weights;
-  Radix columns;
-  Radix rows;
+  IndexDigit columns;
+  IndexDigit rows;
   int* exponents;  // of each item's largest incoming gradient
-  Marks direct_rows;
-  Marks direct_columns;
+  RedoFlags direct_rows;
+  RedoFlags direct_columns;
 };
 
 // A thread's patch of block `block` of the outputs. Each warp stays within one block.
@@ -45,7 +45,7 @@ struct WeightThread {
 // `parts` thread blocks share each item. They are few, as their atomics all meet in one place.
 template <typename T>
 __global__ void __launch_bounds__(kWeightThreads)
-    exponent_kernel(const __grid_constant__ WeightWork<T> work, const Radix parts) {
+    exponent_kernel(const __grid_constant__ WeightWork<T> work, const IndexDigit parts) {
   int64_t item = blockIdx.x;
   const int64_t part = parts.take(item);
   const Matrix<T> grads = work.products[item].template matrix<T>(kGrad);
@@ -132,15 +132,16 @@ void run(const MatrixProducts& products, const DeviceLimits& limits, FinishDirec
   const Workspace<Block<T>> weights(count * rows * columns);
   const WeightWork<T> work{DeviceProducts(products),
                            {weights.get(), rows, columns},
-                           Radix(columns),
-                           Radix(rows),
+                           IndexDigit(columns),
+                           IndexDigit(rows),
                            zeroed.get(),
                            {flags, rows + columns, {1, 0}},
                            {flags + rows, rows + columns, {1, 0}}};
   const int64_t parts =
       std::min(ceil_div(limits.multiprocessors * (kMaxThreads / kWeightThreads), count),
                ceil_div(rows * columns, kBlocksPerTurn));
-  launch(exponent_kernel<T>, products.device, {count * parts, kWeightThreads}, work, Radix(parts));
+  launch(exponent_kernel<T>, products.device, {count * parts, kWeightThreads}, work,
+         IndexDigit(parts));
   launch(weights_kernel<T>, products.device,
          {.blocks = ceil_div(count * rows * columns, kBlocksPerTurn),
           .threads = kWeightThreads,

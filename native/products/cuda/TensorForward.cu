@@ -7,7 +7,7 @@
 namespace aten_ops::native::cuda {
 namespace {
 
-// Turns shifted sums into outputs, and marks the blocks in which some fail the certificate.
+// Turns shifted sums into outputs, and flags the blocks in which some fail the certificate.
 template <typename T>
 struct Certifier {
   static constexpr bool kLeftIsTransposed = false;
@@ -17,7 +17,7 @@ struct Certifier {
   DeviceProducts products;
   Factors<T> a;
   Factors<T> b;
-  Marks marks;
+  RedoFlags redo_flags;
   T least_sum;
   c10::ScalarType dtype;  // not a template argument, which would triple the GEMMs
 
@@ -45,7 +45,7 @@ struct Certifier {
     }
     is_pending = __any_sync(0xffffffffU, is_pending) != 0;
     if (threadIdx.x % kWarpSize == 0) {
-      marks.at(item, row * kBlock, column * kBlock) = is_pending ? 1 : 0;
+      redo_flags.at(item, row * kBlock, column * kBlock) = is_pending ? 1 : 0;
     }
   }
 
@@ -71,15 +71,15 @@ void tensor_forward(const MatrixProducts& products, const DeviceLimits& limits,
   const int64_t columns = ceil_div(products.shape.n, kBlock);
   const int64_t blocks = ceil_div(products.shape.m, kBlock) * columns;
   const Workspace<uint8_t> flags(products.count() * blocks);
-  const Marks marks{flags.get(), blocks, {columns, 1}};
+  const RedoFlags redo_flags{flags.get(), blocks, {columns, 1}};
   dispatch_opmath(at::toOpMathType(dtype), [&]<typename T>() {
     const FactorPair<T> factors(products, limits);
     launch_gemm(products, products.shape, factors[kA].blocks, factors[kB].blocks,
-                Certifier<T>{DeviceProducts(products), factors[kA], factors[kB], marks,
+                Certifier<T>{DeviceProducts(products), factors[kA], factors[kB], redo_flags,
                              least_certified_sum<T>(products.shape), dtype},
                 limits);
   });
-  finish(products, marks);
+  finish(products, redo_flags);
 }
 
 }  // namespace aten_ops::native::cuda

@@ -5,10 +5,11 @@
 #include "native/products/cuda/DeviceProducts.cuh"
 
 // The Tensor strategy. Each function computes the certified part on tensor cores, and calls
-// `finish` to launch the direct kernels on what `marks` leaves to them.
+// `finish` to launch the direct kernels on what `redo_flags` leave to them.
 namespace aten_ops::native::cuda {
 
-using FinishDirectly = c10::function_ref<void(const MatrixProducts& products, const Marks& marks)>;
+using FinishDirectly =
+    c10::function_ref<void(const MatrixProducts& products, const RedoFlags& redo_flags)>;
 
 // Pending outputs hold NaN.
 void tensor_forward(const MatrixProducts& products, const DeviceLimits& limits,

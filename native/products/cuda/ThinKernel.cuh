@@ -69,8 +69,8 @@ struct Lanes {
 struct ThinGrid {
   Lanes lanes;
   bool goes_down;
-  Radix fast;
-  Radix slow;
+  IndexDigit fast;
+  IndexDigit slow;
 
   ThinGrid(int64_t rows, int64_t columns, bool down, Lanes dealt)
       : lanes(dealt), goes_down(down), fast(down ? rows : columns), slow(down ? columns : rows) {}
@@ -128,7 +128,7 @@ template <int Rows, int Columns, typename Reduction, typename States>
 __device__ void add_terms(const Reduction& reduction, States& states, const PatchPlace& place,
                           int64_t k, int step, int64_t end) {
   // Two patches at a time keep memory busy. Four are no faster, nor is loading ahead.
-  if constexpr (Rows * Columns <= kPatch && Reduction::State::kSweep != Sweep::Sparse) {
+  if constexpr (Rows * Columns <= kPatch && Reduction::State::kMainLoop != MainLoop::Sparse) {
 #pragma unroll 1
     for (; k + step + kPatch <= end; k += 2 * step) {
       add_run<2>(reduction, states, place, k, step, kPatch);
@@ -152,8 +152,8 @@ __global__ void __launch_bounds__(kDirectThreads,
   const Reduction reduction{work.products[item]};
   overlap_with_neighbours();
 
-  const Entries wanted = work.template wanted<Rows, Columns>(reduction, item, place);
-  if (work.marks.exist() && __syncthreads_or(wanted.any()) == 0) {
+  const PatchMask wanted = work.template wanted<Rows, Columns>(reduction, item, place);
+  if (work.redo_flags.exist() && __syncthreads_or(wanted.any()) == 0) {
     return;
   }
   Patch<typename Reduction::State, Rows, Columns> states{};
@@ -189,7 +189,7 @@ __global__ void __launch_bounds__(kDirectThreads)
   }
   grid.lanes.merge(state[0]);
   if (is_wanted && grid.lanes.lane() == 0) {
-    reduction.finish(place, state, {}, work.marks.exist());
+    reduction.finish(place, state, {}, work.redo_flags.exist());
   }
 }
 

@@ -19,8 +19,8 @@ struct Tile {
   static constexpr int kDepthPatches = kDepth / kPatch;
   static constexpr int kPlaneSlots = kDepthPatches * (kTilePatches + 1);
   // A buffer is the right operand's plane, and then the left one's: two, if it is a weight.
-  static constexpr int kBufferPlanes = State::kSweep == Sweep::Sparse ? 3 : 2;
-  static constexpr int kBuffers = State::kSweep == Sweep::Previewing ? 2 : 1;
+  static constexpr int kBufferPlanes = State::kMainLoop == MainLoop::Sparse ? 3 : 2;
+  static constexpr int kBuffers = State::kMainLoop == MainLoop::MaxThenSum ? 2 : 1;
 
   const Reduction& reduction;
   const DirectWork<State>& work;
@@ -78,12 +78,12 @@ struct Tile {
                                     return part_of(patch[j][i]);
                                   }));
     };
-    if constexpr (State::kSweep == Sweep::Sparse) {
+    if constexpr (State::kMainLoop == MainLoop::Sparse) {
       store(1, [](const Value& weight) { return weight.shift; });
       store(2, [](const Value& weight) { return weight.coefficient; });
     } else {
-      // BestRun compares bits, and adding 0 leaves no term that is -0.
-      store(1, [](T score) { return State::kSweep == Sweep::BestRun ? score + 0 : score; });
+      // BestPatch compares bits, and adding 0 leaves no term that is -0.
+      store(1, [](T score) { return State::kMainLoop == MainLoop::BestPatch ? score + 0 : score; });
     }
   }
 };
@@ -98,14 +98,14 @@ __device__ Pack<T, Size> read_lines(const Plane<T>& plane, int patch, int k, int
   }
 }
 
-// Each sweep computes and delivers the `wanted` outputs from (i0, j0) of the tile on. The whole
+// Each main loop computes and delivers the `wanted` outputs from (i0, j0) of the tile on. The whole
 // block calls it.
 
 // Adding is bound by the exponential's unit, and previewing leaves that idle. So one loop adds a
 // slice and previews the next.
 template <int Size, typename Reduction>
-  requires(Reduction::State::kSweep == Sweep::Previewing)
-__device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries wanted) {
+  requires(Reduction::State::kMainLoop == MainLoop::MaxThenSum)
+__device__ void main_loop(const Tile<Reduction>& tile, int i0, int j0, PatchMask wanted) {
   Patch<typename Reduction::State, Size> states;
   const auto visit = [&](int buffer, int patch, int k, const auto& body) {
     const auto x = read_lines<Size>(tile.left(buffer), patch, k, i0);
@@ -144,8 +144,8 @@ __device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries wante
 // Tracking the index of each term would double the cost of a maximum. This tracks only which patch
 // of k last raised it, and reads those terms again at the end.
 template <int Size, typename Reduction>
-  requires(Reduction::State::kSweep == Sweep::BestRun)
-__device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries /*wanted*/) {
+  requires(Reduction::State::kMainLoop == MainLoop::BestPatch)
+__device__ void main_loop(const Tile<Reduction>& tile, int i0, int j0, PatchMask /*wanted*/) {
   using State = typename Reduction::State;
   auto best = make_patch([](int /*i*/, int /*j*/) { return State{}.result(); });
   Patch<uint32_t> best_runs{};
@@ -198,8 +198,8 @@ __device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries /*wan
 
 // A warp skips each k at which all its rows have a coefficient of 0.
 template <int Size, typename Reduction>
-  requires(Reduction::State::kSweep == Sweep::Sparse)
-__device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries wanted) {
+  requires(Reduction::State::kMainLoop == MainLoop::Sparse)
+__device__ void main_loop(const Tile<Reduction>& tile, int i0, int j0, PatchMask wanted) {
   constexpr int kWarpRows = kWarpSize / kTilePatches * kPatch;
   const int lane = static_cast<int>(threadIdx.x) % kWarpSize;
   const auto coefficients = tile.plane(0, 2);
@@ -242,10 +242,10 @@ __device__ void sweep(const Tile<Reduction>& tile, int i0, int j0, Entries wante
   }
 }
 
-// If few outputs of the tile are wanted, deals them out one to a thread, sweeps them in rounds, and
-// returns true. The whole block calls this.
+// If few outputs of the tile are wanted, deals them out one to a thread, computes them in rounds,
+// and returns true. The whole block calls this.
 template <typename Reduction>
-__device__ bool sweep_if_few(const Tile<Reduction>& tile, int i0, int j0, Entries wanted) {
+__device__ bool compute_if_few(const Tile<Reduction>& tile, int i0, int j0, PatchMask wanted) {
   // A round takes about a quarter of the time of the whole tile.
   constexpr int kFew = 3 * kDirectThreads;
   __shared__ uint16_t list[kFew];
@@ -267,14 +267,14 @@ __device__ bool sweep_if_few(const Tile<Reduction>& tile, int i0, int j0, Entrie
   for (int first = 0; first < count; first += kDirectThreads) {
     const bool has_one = first + static_cast<int>(threadIdx.x) < count;
     const int output = has_one ? list[first + threadIdx.x] : 0;
-    sweep<1>(tile, output / kTile, output % kTile, {has_one ? 1U : 0U});
+    main_loop<1>(tile, output / kTile, output % kTile, {has_one ? 1U : 0U});
   }
   return true;
 }
 
 struct TileGrid {
-  Radix columns;
-  Radix rows;
+  IndexDigit columns;
+  IndexDigit rows;
 
   explicit TileGrid(const ProductShape& shape)
       : columns(ceil_div(shape.n, kTile)), rows(ceil_div(shape.m, kTile)) {}
@@ -285,7 +285,7 @@ struct TileGrid {
 template <typename Reduction>
 constexpr int kTiledBlocksPerMultiprocessor =
     direct_blocks_per_multiprocessor(sizeof(typename Reduction::T)) +
-    (Reduction::State::kSweep == Sweep::BestRun ? 1 : 0);
+    (Reduction::State::kMainLoop == MainLoop::BestPatch ? 1 : 0);
 
 template <typename Reduction>
 __global__ void __launch_bounds__(kDirectThreads, kTiledBlocksPerMultiprocessor<Reduction>)
@@ -300,19 +300,19 @@ __global__ void __launch_bounds__(kDirectThreads, kTiledBlocksPerMultiprocessor<
   const int j0 = static_cast<int>(threadIdx.x) % kTilePatches * kPatch;
   const PatchPlace place = PatchPlace::in(work.shape.m, work.shape.n, row + i0, column + j0);
   overlap_with_neighbours();
-  if (work.marks.exist() && __syncthreads_or(work.is_in_play(item, place)) == 0) {
+  if (work.redo_flags.exist() && __syncthreads_or(work.is_in_play(item, place)) == 0) {
     return;
   }
 
   const Reduction reduction{work.products[item]};
   const Tile<Reduction> tile{reduction, work, item, part, row, column};
-  const Entries wanted = work.template wanted<kPatch, kPatch>(reduction, item, place);
-  if constexpr (Reduction::State::kSweep == Sweep::Previewing) {
-    if (work.marks.exist() && sweep_if_few(tile, i0, j0, wanted)) {
+  const PatchMask wanted = work.template wanted<kPatch, kPatch>(reduction, item, place);
+  if constexpr (Reduction::State::kMainLoop == MainLoop::MaxThenSum) {
+    if (work.redo_flags.exist() && compute_if_few(tile, i0, j0, wanted)) {
       return;
     }
   }
-  sweep<kPatch>(tile, i0, j0, wanted);
+  main_loop<kPatch>(tile, i0, j0, wanted);
 }
 
 }  // namespace aten_ops::native::cuda

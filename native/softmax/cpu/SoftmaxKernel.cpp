@@ -1,42 +1,36 @@
 #include "dispatch/Types.h"
-#include "native/cpu/rows/ExpSum.h"
 #include "native/cpu/rows/RunRows.h"
+#include "native/softmax/RowOps.h"
 #include "native/softmax/cpu/Kernels.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
-namespace {
-
-template <typename input_t, typename output_t>
-struct Softmax : RowOp<input_t, output_t>, MergeExpSums<at::opmath_type<input_t>> {
-  using T = at::opmath_type<input_t>;
-  using V = Vec<T>;
-
-  bool is_log;
-
-  template <typename Slice>
-  ExpSum<T> reduce(Slice& slice, const Lanes<T>& /*lanes*/) const {
-    return is_log ? reduce_to_exp_sum<false>(slice) : reduce_to_exp_sum<true>(slice);
-  }
-
-  template <typename Slice>
-  void write(const Slice& slice, const ExpSum<T>& total, const Lanes<T>& /*lanes*/) const {
-    // A row of -inf has sum 0, and turns NaN by itself: as -inf + inf, or as 0 * inf.
-    const V sum = V::blendv(kNaN<T>, total.sum, total.sum < V(kInfinity<T>));
-    if (is_log) {
-      slice.map([shift = total.shift, log_sum = sum.log()](V /*j*/, V x) {
-        return (x - shift) - log_sum;
-      });
-    } else {
-      write_exponentials(slice, total.shift, V(1) / sum);
-    }
-  }
-};
-
-}  // namespace
 
 void softmax(const Rows& rows, bool is_log) {
-  dispatch_widening(rows.dtypes[1], rows.dtypes[0], [&]<typename input_t, typename output_t>() {
-    run_rows(is_log ? "log_softmax" : "softmax", rows, Softmax<input_t, output_t>{{}, {}, is_log});
+  dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
+    run_rows(is_log ? "log_softmax" : "softmax", rows, Softmax<Vec<T>, T, T>{{}, {}, is_log});
+  });
+}
+
+void softmax_backward(const Rows& rows, bool is_log) {
+  // One reduction along a row saves three transposes. That pays in float32, which needs no buffer
+  // there, and whose lanes at::vec reduces in registers.
+  const int64_t min_vectors_along = rows.dtypes[0] == c10::kFloat ? 1 : 2;
+  dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
+    run_rows(is_log ? "log_softmax_backward" : "softmax_backward", rows,
+             SoftmaxBackward<Vec<T>, T, T>{{}, {}, is_log}, min_vectors_along);
+  });
+}
+
+void logsumexp(const Rows& rows) {
+  dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
+    run_rows("logsumexp", rows, LogSumExp<Vec<T>, DynamicDtype<T>>{{}, {}, rows.dtypes[1]});
+  });
+}
+
+void logsumexp_backward(const Rows& rows) {
+  dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
+    run_rows("logsumexp_backward", rows,
+             LogSumExpBackward<Vec<T>, DynamicDtype<T>>{{}, {}, rows.dtypes[1]});
   });
 }
 

@@ -1,66 +1,50 @@
 #pragma once
 
+#include "native/products/LogSum.h"
 #include "native/products/cuda/Certify.cuh"
 #include "native/products/cuda/Reduction.cuh"
 
-// The direct method: one exponential a term, so it is exact whatever the spread of the scores.
+// The direct method of log_matmul and of its gradient, in the form that Reduction.cuh describes.
 namespace aten_ops::native::cuda {
 
-// One output, as exp(shift) * sum. The shift is finite, as in ExpSum.
 template <typename T>
-class LogSum {
+class LogState {
  public:
   using Record = T;
-  static constexpr Sweep kSweep = Sweep::Previewing;
+  static constexpr MainLoop kMainLoop = MainLoop::MaxThenSum;
 
   template <size_t Count>
-  static __device__ LogSum of(const std::array<T, Count>& terms) {
-    LogSum all;
+  static __device__ LogState of(const std::array<T, Count>& terms) {
+    LogState all;
+    LogSum<T>& output = all.output_;
     const T max = fold_tree<Count>([&](int k) { return terms[k]; }, Max{});
-    all.shift_ = ::fmin(Max{}(max, -kLargest<T>), kLargest<T>);
-    all.sum_.total =
-        fold_tree<Count>([&](int k) { return fast_exp(terms[k] - all.shift_); }, Plus{});
+    output.shift = ExpSum<T>::shift_for(Max{}(max, -kLargest<T>));
+    output.sum.total =
+        fold_tree<Count>([&](int k) { return output.exponential(terms[k]); }, Plus{});
     return all;
   }
 
   __device__ void preview(T a, T b) { max_ = Max{}(max_, a + b); }
-
-  __device__ void begin_slice() {
-    // Each move of the shift rounds the sum. Moving only in large steps makes the older roundings
-    // fade, so that rising scores do not pile them up.
-    constexpr T kSlack = 4;
-    move_shift(max_ - shift_ > kSlack ? ::fmin(max_, kLargest<T>) : shift_);
-  }
-
+  __device__ void begin_slice() { output_.move_shift(output_.next_shift(max_)); }
   // The slice's sum gathers in the compensation, which saves a register.
-  __device__ void add(T a, T b, int64_t /*k*/) { sum_.excess -= fast_exp((a + b) - shift_); }
-  __device__ void end_slice() { sum_.add(0); }
+  __device__ void add(T a, T b, int64_t /*k*/) { output_.sum.excess -= output_.exponential(a + b); }
+  __device__ void end_slice() { output_.sum.add(0); }
 
-  __device__ void merge(const LogSum& other) {
-    move_shift(Max{}(shift_, other.shift_));
-    sum_.total += other.sum_.total * fast_exp(other.shift_ - shift_);
+  __device__ void merge(const LogState& other) {
+    output_.move_shift(Max{}(output_.shift, other.output_.shift));
+    output_.sum.total += other.output_.sum.total * output_.exponential(other.output_.shift);
   }
 
-  __device__ T result() const { return shift_ + fast_log(sum_.total); }
-
-  // See Certificate.h.
-  __device__ T record(T result) const {
-    return result == -kInfinity<T> ? T(0) : -sum_.total * fast_exp(shift_ - result);
-  }
+  __device__ T result() const { return output_.shift + fast_log(output_.sum.total); }
+  __device__ T record(T result) const { return record_of(output_.total(), result); }
 
  private:
-  __device__ void move_shift(T shift) {
-    sum_.scale(fast_exp(shift_ - shift));
-    shift_ = shift;
-  }
-
   T max_ = -kLargest<T>;
-  T shift_ = -kLargest<T>;
-  CompensatedSum<T> sum_;
+  LogSum<T> output_;
 };
 
 template <typename scalar_t>
-using LogReduction = ForwardReduction<scalar_t, LogSum>;
+using LogReduction = ForwardReduction<scalar_t, LogState>;
 
 // One term's share of the gradient. a + b comes first, as in the forward pass.
 template <typename T>
@@ -74,7 +58,7 @@ struct LogGradientReduction {
   using T = opmath_t;
 
   struct State {
-    static constexpr Sweep kSweep = Sweep::Sparse;
+    static constexpr MainLoop kMainLoop = MainLoop::Sparse;
 
     T a = 0;
     CompensatedSum<T> sum;
@@ -116,15 +100,15 @@ struct LogGradientReduction {
   }
 
   template <int Rows, int Columns>
-  __device__ Entries pending(const PatchPlace& /*place*/) const {
+  __device__ PatchMask pending(const PatchPlace& /*place*/) const {
     return {};
   }
 
   template <size_t Rows, size_t Columns>
   __device__ void finish(const PatchPlace& place, const Patch<State, Rows, Columns>& states,
-                         Entries /*entries*/, bool is_marked) const {
+                         PatchMask /*entries*/, bool is_redo) const {
     const auto certified =
-        is_marked ? load<Rows, Columns>(kGradA, place, 0) : Patch<T, Rows, Columns>{};
+        is_redo ? load<Rows, Columns>(kGradA, place, 0) : Patch<T, Rows, Columns>{};
     store_patch(product.matrix<T>(kGradA), place, make_patch<Rows, Columns>([&](int i, int k) {
                   return certified[i][k] + states[i][k].sum.total;
                 }));
