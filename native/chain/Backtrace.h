@@ -1,6 +1,7 @@
 #pragma once
 
 #include "native/chain/Messages.h"
+#include "native/core/Best.h"
 
 // From the best predecessors to the best path. Following them is one load after another, so it is
 // done in chunks of steps: across each chunk from every state, then from chunk to chunk, and then

@@ -13,21 +13,22 @@ using namespace chain;
 
 c10::SymDimVector messages_shape(const Arguments& arguments) {
   c10::SymDimVector shape(arguments.shape(3));
-  shape.insert(shape.end() - 1, message_planes<Weight<0>>(arguments.emissions().scalar_type(), 2));
+  shape.insert(shape.end() - 1,
+               message_planes<SumProduct<0>>(arguments.emissions().scalar_type(), 2));
   return shape;
 }
 
 // Sets those of `total` and `gradients` that are defined. Messages go to `kept`, if that is.
-template <typename T>
+template <typename S>
 void compute(const Arguments& arguments, c10::ArrayRef<Scores> directions, const at::Tensor& total,
              const Scores& gradients = {}, const at::Tensor& grad = {},
              const at::Tensor& kept = {}) {
   Operands operands(arguments, directions);
   const bool has_gradients = std::ranges::any_of(gradients, &at::Tensor::defined);
-  const Messages<T> messages = kept.defined()
-                                   ? messages_in<T>(operands, 2, kept.mutable_data_ptr<double>())
-                                   : new_messages<T>(operands, has_gradients ? 2 : 1);
-  const Recursion<T> recursion(operands, messages, arguments.op);
+  const auto messages = kept.defined()
+                            ? messages_in<S>(operands, 2, kept.mutable_data_ptr<double>())
+                            : new_messages<S>(operands, has_gradients ? 2 : 1);
+  const Recursion<S> recursion(operands, messages, arguments.op);
   if (total.defined()) {
     const Result result(total);
     recursion.write_totals(result.output());
@@ -48,7 +49,7 @@ at::Tensor Chain<Computes>::log_partition(const Tensor& emissions, const Tensor&
                             lengths);
   Tensor total = arguments.empty(1);
   if constexpr (Computes) {
-    compute<Weight<0>>(arguments, {}, total);
+    compute<SumProduct<0>>(arguments, {}, total);
   }
   return total;
 }
@@ -61,7 +62,7 @@ at::Tensor Chain<Computes>::marginals(const Tensor& emissions, const Tensor& tra
                             lengths);
   Tensor result = arguments.empty(3);
   if constexpr (Computes) {
-    compute<Weight<0>>(arguments, {}, {}, {result});
+    compute<SumProduct<0>>(arguments, {}, {}, {result});
   }
   return result;
 }
@@ -79,7 +80,7 @@ std::tuple<at::Tensor, at::Tensor> Chain<Computes>::forward(const Tensor& emissi
   const Tensor messages =
       at::empty_symint(messages_shape(arguments), emissions.options().dtype(at::kDouble));
   if constexpr (Computes) {
-    compute<Weight<0>>(arguments, {}, total, {}, {}, messages);
+    compute<SumProduct<0>>(arguments, {}, total, {}, {}, messages);
   }
   return {total, messages};
 }
@@ -99,7 +100,7 @@ ScoresTuple Chain<Computes>::backward(const Tensor& emissions, const Tensor& tra
     const Tensor dense = messages.contiguous();
     // The stages of backward only read them.
     auto* memory = const_cast<double*>(dense.const_data_ptr<double>());
-    write_gradients(operands, messages_in<Weight<0>>(operands, 2, memory), grad, gradients);
+    write_gradients(operands, messages_in<SumProduct<0>>(operands, 2, memory), grad, gradients);
   }
   return std::tuple_cat(gradients);
 }
@@ -129,7 +130,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> Chain<Com
   const Scores gradients = arguments.empty_gradients(c10::ArrayRef<bool>(wanted).slice(1));
   if constexpr (Computes) {
     dispatch_width<0, 1, 2>(static_cast<int>(directions.size()), [&]<int Order>() {
-      compute<Weight<Order>>(arguments, directions, total, gradients, scale);
+      compute<SumProduct<Order>>(arguments, directions, total, gradients, scale);
     });
   }
   return std::tuple_cat(std::tuple(total), gradients);

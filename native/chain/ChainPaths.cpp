@@ -14,8 +14,8 @@ void find_best_paths(const Arguments& arguments, const at::Tensor& scores,
                      const at::Tensor& paths) {
   Operands operands(arguments);
   const Chains& chains = operands.chains();
-  const Messages<Best> messages = new_messages<Best>(operands, 1);
-  const int64_t chunk = Recursion<Best>(operands, messages, arguments.op).plan().trace_chunk;
+  const Messages<Best> messages = new_messages<MaxPlus>(operands, 1);
+  const int64_t chunk = Recursion<MaxPlus>(operands, messages, arguments.op).plan().trace_chunk;
   const int64_t chunks = ceil_div(chains.steps, chunk);
   const int64_t pieces = chains.sequences * chunks;
   const Backtrace trace{chains,
@@ -46,13 +46,14 @@ Paths checked_paths(const char* op, const Chains& chains, const at::Tensor& dens
   return paths;
 }
 
-void count_moves(Operands& operands, const Move* moves, const at::Tensor& gradient) {
+void count_transitions(Operands& operands, const Transition* transitions,
+                       const at::Tensor& gradient) {
   const CountedRows rows =
       counted_rows(operands, operands.plan("chain_moves", 1, operands.matrices()));
   const at::Tensor parts = operands.doubles({2 * rows.parts, gradient.numel()}).zero_();
   auto* const counts = parts.mutable_data_ptr<double>();
-  run(operands,
-      CountMoves{operands.chains().states, rows, moves, counts, counts + parts.numel() / 2});
+  run(operands, CountTransitions{operands.chains().states, rows, transitions, counts,
+                                 counts + parts.numel() / 2});
   gradient.view(-1).copy_(parts.sum(0));
 }
 
@@ -111,12 +112,12 @@ ScoresTuple ChainPaths<Computes>::score_backward(const Tensor& emissions, const 
     const Tensor dense = paths.contiguous();
     const Paths checked = checked_paths(arguments.op, chains, dense, /*may_be_absent=*/true);
     const bool counts = needs_counting(gradients, chains);
-    Move* moves = counts ? operands.allocate<Move>(chains.rows()) : nullptr;
+    Transition* taken = counts ? operands.allocate<Transition>(chains.rows()) : nullptr;
     const StateResults results(gradients, chains);
-    run(operands, MarkStates{checked, operands.per_sequence(grad), results.outputs(), moves});
+    run(operands, PathGradients{checked, operands.per_sequence(grad), results.outputs(), taken});
     results.finish();
     if (counts) {
-      count_moves(operands, moves, gradients[kTransitions]);
+      count_transitions(operands, taken, gradients[kTransitions]);
     }
   }
   return std::tuple_cat(gradients);

@@ -18,6 +18,11 @@ struct Store {
 
   static constexpr int planes(bool packed) { return packed ? 1 : kWords; }
 
+  template <typename Memory>
+  static Store allocate(Memory& memory, int64_t count, bool packed) {
+    return {memory.template allocate<double>(planes(packed) * count), count, packed};
+  }
+
   C10_DEVICE Store operator+(int64_t offset) const { return {data + offset, plane, is_packed}; }
 
   // Packed words share a place, and the first is written last. That spares the loops a branch.
@@ -58,9 +63,16 @@ struct Messages {
   }
 };
 
-// Fills in the emissions' weights, over 2^shift, where a row's shift is its largest exponent.
-template <typename T>
+// A row that is not padding: step t of sequence b, which has `length` steps.
+struct RowPlace {
+  int64_t row, b, t, length;
+};
+
+// Fills in the emissions of the messages. Padding gets zeros.
+template <typename S>
 struct ReadEmissions {
+  using T = typename S::Value;
+
   Chains chains;
   StateScores<T::kOrder> scores;
   Messages<T> messages;
@@ -77,34 +89,8 @@ struct ReadEmissions {
     const Store<T> target = messages.at(row).emissions;
     if (t >= length) {
       team.for_each(messages.pitch, [&](int64_t i) { target.data[i] = 0; });
-    } else if constexpr (kIsBest<T>) {
-      team.for_each(chains.states,
-                    [&](int64_t j) { target.set(j, T::of(scores(b, t, length, j))); });
     } else {
-      // The scores wait in their weights' places, so that the costly loops read dense memory.
-      team.for_each(chains.states, [&](int64_t j) {
-        scores(b, t, length, j).store(target.data + j, target.plane);
-      });
-      const double top = team.max(chains.states, [&](int64_t j) { return target.data[j]; });
-      const double shift = std::fabs(top) < kLargestScore ? T::exponent_of(top) : 0;
-      team.for_each(chains.states, [&](int64_t j) {
-        const T weight = T::of(T::Factor::load(target.data + j, target.plane));
-        target.set(j, {weight.mantissa, weight.exponent - shift});
-      });
-      // Unlike packed weights, these are precise enough to show the rounding of a large score.
-      if (!target.is_packed && (t == 0 || t == length - 1)) {
-        team.for_each(chains.states, [&](int64_t j) {
-          const double lost = scores.rounding(b, t, length, j);
-          const T weight = target[j];
-          if (std::fabs(lost) < 0.25 && weight.mantissa.value() > 0) {
-            target.set(j,
-                       T{weight.mantissa * detail::exp_series(lost), weight.exponent}.normalised());
-          }
-        });
-      }
-      if (team.is_leader()) {
-        shifts[row] = shift;
-      }
+      S::read_emissions(team, *this, {row, b, t, length}, target);
     }
   }
 };

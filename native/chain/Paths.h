@@ -46,17 +46,17 @@ struct PathScores {
 };
 
 // The transition out of a row.
-struct Move {
+struct Transition {
   int64_t from;  // -1 if no step follows
   int64_t to;
   double grad;
 };
 
-struct MarkStates {
+struct PathGradients {
   Paths paths;
   Input grad;
   StateGradients gradients;
-  Move* moves;  // may be null
+  Transition* transitions;  // may be null
 
   int64_t lines() const { return paths.chains.rows(); }
   int64_t width() const { return paths.chains.states; }
@@ -69,20 +69,21 @@ struct MarkStates {
     const int64_t state = t < length ? paths[row] : -1;
     const double g = grad(b);
     gradients.write(team, paths.chains, b, t, [&](int64_t j) { return j == state ? g : 0; });
-    if (moves != nullptr && team.is_leader()) {
-      moves[row] = t + 1 < length ? Move{state, paths[row + 1], g} : Move{-1, -1, 0};
+    if (transitions != nullptr && team.is_leader()) {
+      transitions[row] =
+          t + 1 < length ? Transition{state, paths[row + 1], g} : Transition{-1, -1, 0};
     }
   }
 };
 
-// A line is a row of a piece's counts. The team looks for its moves, and the leader adds them in
-// order.
-struct CountMoves {
+// A line is a row of a piece's counts. The team looks for its transitions, and the leader adds them
+// in order.
+struct CountTransitions {
   static constexpr int64_t kWindow = 64;
 
   int64_t states;
   CountedRows rows;
-  const Move* moves;
+  const Transition* transitions;
   double* counts;     // by piece, state and state; zero at first
   double* roundings;  // the same, for what the additions have lost
 
@@ -93,13 +94,13 @@ struct CountMoves {
   C10_DEVICE void operator()(Team& team, int64_t line) const {
     const auto piece = rows.at(line / states);
     const int64_t i = line % states;
-    const auto move = [&](int64_t index) -> const Move& {
-      return moves[piece.first + index * piece.stride];
+    const auto transition = [&](int64_t index) -> const Transition& {
+      return transitions[piece.first + index * piece.stride];
     };
     for (int64_t first = 0; first < piece.count;) {
       const int64_t window = std::min(piece.count - first, +kWindow);
       const double skipped = -team.max(window, [&](int64_t k) {
-        return choose(move(first + k).from == i, -static_cast<double>(k), -kInfinity<double>);
+        return choose(transition(first + k).from == i, -static_cast<double>(k), -kInfinity<double>);
       });
       if (skipped == kInfinity<double>) {
         first += window;
@@ -107,7 +108,7 @@ struct CountMoves {
       }
       first += static_cast<int64_t>(skipped);
       if (team.is_leader()) {
-        add(line * states + move(first).to, move(first).grad);
+        add(line * states + transition(first).to, transition(first).grad);
       }
       ++first;
     }

@@ -23,8 +23,8 @@ void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tens
   }
 }
 
-void multiply_best(const at::Tensor& out, const at::Tensor& indices, const at::Tensor& left,
-                   const at::Tensor& right) {
+void multiply(MaxPlus /*semiring*/, const at::Tensor& out, const at::Tensor& indices,
+              const at::Tensor& left, const at::Tensor& right) {
   for_each_products({out, left, right, indices}, left.size(-1), [](const MatrixProducts& products) {
     at::native::aten_ops_max_matmul_stub(products.device.type(), products);
   });

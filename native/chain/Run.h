@@ -21,9 +21,16 @@ void run(const Operands& operands, const Stage& stage) {
 // part is a batch of matrices, and those of `out` are contiguous.
 void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right);
 
-// The same in the max-plus semiring, with the index of each best term.
-void multiply_best(const at::Tensor& out, const at::Tensor& indices, const at::Tensor& left,
-                   const at::Tensor& right);
+// A step's product in each semiring. Only that of MaxPlus sets `indices`, to those of the best
+// terms.
+template <int Order>
+void multiply(SumProduct<Order> /*semiring*/, const at::Tensor& out, const at::Tensor& /*indices*/,
+              const at::Tensor& left, const at::Tensor& right) {
+  multiply_jets(out, left, right);
+}
+
+void multiply(MaxPlus semiring, const at::Tensor& out, const at::Tensor& indices,
+              const at::Tensor& left, const at::Tensor& right);
 
 // For a batch that has rows.
 CountedRows counted_rows(const Operands& operands, const ChainPlan& plan);

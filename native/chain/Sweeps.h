@@ -2,18 +2,32 @@
 
 #include "native/chain/Tables.h"
 
-// A step of the recursion multiplies a vector of factors by a matrix of them. Where the certificate
-// doubts a sum, it is redone directly. The two directions differ only in their tables and in the
-// order of their rows, so both count positions: the steps, or the steps from the last one down.
+// A step of the recursion multiplies a vector of factors by a matrix of them. The two directions
+// differ only in their tables and in the order of their rows, so both count positions: the steps,
+// or the steps from the last one down.
+//
+// `S` is a semiring, SumProduct or MaxPlus. It has:
+//
+//   Value                       the type of a message
+//   Scaling                     what a table needs besides its factors
+//   packs(dtype)                whether the messages for results of that dtype are packed
+//   kPacksExactly               whether packing leaves a Value's score as it is
+//   new_shifts, new_scaling     allocate what it alone needs
+//   read_emissions              of one row
+//   begin_step                  gives the shift by which messages become factors
+//   keep_sum, finish_step       the rest of a step whose vectors are in memory
+//   share, advance              the two halves of a step that has a GPU thread for each state
 namespace aten_ops::native::chain {
 
 // One direction of one sequence.
-template <typename T>
+template <typename S>
 struct Track {
+  using T = typename S::Value;
+
   int64_t begin, end;  // the positions that are not padding
   Store<T> first_emissions, first_messages;
   int64_t pitch;
-  Tables<T> first_table;
+  Tables<S> first_table;
   bool has_one_table;
 
   C10_DEVICE Store<T> emissions(int64_t position) const {
@@ -23,21 +37,23 @@ struct Track {
   C10_DEVICE Store<T> messages(int64_t position) const { return first_messages + position * pitch; }
 
   // Of the step that leads to `position`.
-  C10_DEVICE Tables<T> table(int64_t position) const {
+  C10_DEVICE Tables<S> table(int64_t position) const {
     return first_table.at(has_one_table ? 0 : position - 1);
   }
 };
 
-template <typename T>
+template <typename S>
 struct Tracks {
+  using T = typename S::Value;
+
   Chains chains;
   Messages<T> messages;
   Matrices matrices;
-  Tables<T> tables;
+  Tables<S> tables;
 
   constexpr int64_t count() const { return messages.directions * chains.sequences; }
 
-  C10_DEVICE Track<T> at(int64_t index) const {
+  C10_DEVICE Track<S> at(int64_t index) const {
     const bool is_backward = index >= chains.sequences;
     const int64_t b = is_backward ? index - chains.sequences : index;
     const int64_t length = chains.length(b);
@@ -55,63 +71,35 @@ struct Tracks {
 };
 
 // A step's matrix product, for one track.
-template <typename T>
-struct Product {
+template <typename S>
+struct StepProduct {
+  using T = typename S::Value;
+
   double* factors;
   double* sums;
   int64_t plane;
   int64_t* indices;  // of best scores
   double* shift;     // the factors are weights over 2^shift
 
-  C10_DEVICE Product at(int64_t track, int64_t states) const {
+  C10_DEVICE StepProduct at(int64_t track, int64_t states) const {
     const int64_t offset = track * states;
-    return {factors + offset, sums + offset, plane, kIsBest<T> ? indices + offset : indices,
-            shift + track};
+    return {factors + offset, sums + offset, plane, indices + offset, shift + track};
   }
 
   template <typename Team>
   C10_DEVICE void begin(Team& team, int64_t states, const Store<T> previous) const {
-    double top = 0;
-    if constexpr (!kIsBest<T>) {
-      top = team.max(states, [&](int64_t i) { return previous[i].exponent; });
-      team.sync();
-      if (team.is_leader()) {
-        *shift = top;
-      }
-    }
+    const double top = S::begin_step(team, states, previous, shift);
     team.for_each(states, [&](int64_t i) { previous[i].factor(top).store(factors + i, plane); });
-  }
-
-  template <typename Team>
-  C10_DEVICE void finish(Team& team, const Tables<T> table, const Store<T> previous,
-                         const Store<T> emissions, const Store<T> next) const {
-    if constexpr (kIsBest<T>) {
-      team.for_each(table.states, [&](int64_t j) {
-        next.set(j, Best{sums[j], static_cast<double>(indices[j])} * emissions[j]);
-      });
-    } else {
-      const double top = *shift;
-      const auto sum = [&](int64_t j) { return T::Sum::load(sums + j, plane); };
-      const double doubt = team.max(table.states, [&](int64_t j) {
-        const T emission = emissions[j];
-        next.set(j, (T{sum(j), top + table.columns[j].exponent} * emission).normalised());
-        return choose(table.is_doubtful(sum(j), emission), 1, 0);
-      });
-      team.for_each(doubt > 0 ? table.states : 0, [&](int64_t j) {
-        if (table.is_doubtful(sum(j), emissions[j])) {
-          next.set(j,
-                   (table.direct_sum(previous, table.columns[j], j) * emissions[j]).normalised());
-        }
-      });
-    }
   }
 };
 
 // All that comes between two matrix products, when one product serves a step of all tracks.
-template <typename T>
+template <typename S>
 struct Step {
-  Tracks<T> tracks;
-  Product<T> products;
+  using T = typename S::Value;
+
+  Tracks<S> tracks;
+  StepProduct<S> products;
   int64_t position;
 
   int64_t lines() const { return tracks.count(); }
@@ -119,27 +107,30 @@ struct Step {
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const Track<T> track = tracks.at(line);
+    const Track<S> track = tracks.at(line);
     if (position < track.begin || position >= track.end) {
       return;
     }
     const int64_t states = tracks.chains.states;
-    const Product<T> product = products.at(line, states);
+    const StepProduct<S> product = products.at(line, states);
     const Store<T> emissions = track.emissions(position);
     const Store<T> next = track.messages(position);
     if (position == track.begin) {
       team.for_each(states, [&](int64_t j) { next.set(j, emissions[j]); });
     } else {
-      product.finish(team, track.table(position), track.messages(position - 1), emissions, next);
+      S::finish_step(team, product, track.table(position), track.messages(position - 1), emissions,
+                     next);
     }
     product.begin(team, states, next);
   }
 };
 
 // The steps of a track from position `first`, whose messages are given, to just before `end`.
-template <typename T>
+template <typename S>
 struct Sweep {
-  Track<T> track;
+  using T = typename S::Value;
+
+  Track<S> track;
   int64_t first, end;
   Store<T> given;  // if absent, only the state `origin` is possible
   int64_t origin;
@@ -158,11 +149,13 @@ struct Sweep {
 };
 
 // Tracks in chunks of positions. With more than one chunk, there are three passes. Sweeps from each
-// single state give a chunk's transfer matrix. Link multiplies those up to the messages at each
-// chunk's end. Sweeps from there fill the tracks.
-template <typename T>
+// single state give a chunk's transfer matrix. JoinChunks multiplies those up to the messages at
+// each chunk's end. Sweeps from there fill the tracks.
+template <typename S>
 struct Sweeps {
-  Tracks<T> tracks;
+  using T = typename S::Value;
+
+  Tracks<S> tracks;
   int64_t chunk;
   int64_t chunks;
   Store<T> transfers;   // by track, chunk, state and state
@@ -172,11 +165,11 @@ struct Sweeps {
   constexpr int64_t origins() const { return finds_transfers ? tracks.chains.states : 1; }
   constexpr int64_t count() const { return tracks.count() * chunks * origins(); }
 
-  C10_DEVICE Sweep<T> at(int64_t index) const {
+  C10_DEVICE Sweep<S> at(int64_t index) const {
     const int64_t states = tracks.chains.states;
     const int64_t piece = index / origins();
     const int64_t origin = index % origins();
-    const Track<T> track = tracks.at(piece / chunks);
+    const Track<S> track = tracks.at(piece / chunks);
     const int64_t low = piece % chunks * chunk;
     const int64_t end = std::min(low + chunk, track.end);
     const Store<T> result = finds_transfers ? transfers + index * states : Store<T>{};
@@ -190,18 +183,20 @@ struct Sweeps {
   }
 };
 
-template <typename T>
-struct Link {
-  Sweeps<T> sweeps;
+template <typename S>
+struct JoinChunks {
+  using T = typename S::Value;
+
+  Sweeps<S> sweeps;
 
   int64_t lines() const { return sweeps.tracks.count(); }
   int64_t width() const { return sweeps.tracks.chains.states; }
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const Alone alone;
+    const SerialTeam serial;
     const int64_t states = sweeps.tracks.chains.states;
-    const Track<T> track = sweeps.tracks.at(line);
+    const Track<S> track = sweeps.tracks.at(line);
     const int64_t opening = track.begin / sweeps.chunk;
     for (int64_t chunk = opening; (chunk + 1) * sweeps.chunk < track.end; ++chunk) {
       const int64_t piece = line * sweeps.chunks + chunk;
@@ -211,7 +206,7 @@ struct Link {
         const auto term = [&](int64_t i) {
           return boundary[i - states] * transfer[i * states + j];
         };
-        boundary.set(j, chunk == opening ? transfer[j] : T::add(alone, states, term).normalised());
+        boundary.set(j, chunk == opening ? transfer[j] : T::add(serial, states, term).normalised());
       });
       team.sync();
     }

@@ -5,31 +5,19 @@
 
 namespace aten_ops::native::chain {
 
-// What is known of the transitions into one state.
-struct alignas(16) Column {
-  double exponent;  // the largest
-  int begin, end;   // the range of those that are not impossible
-};
-
 // Matrices of transitions, prepared for the recursion: those of the forward direction, and then
 // those of the backward one, which are transposed and in reverse order of steps.
-template <typename T>
+template <typename S>
 struct Tables {
+  using T = typename S::Value;
+
   int64_t states = 0;
-  double* factors = nullptr;  // the weights over their column's power of two
+  double* factors = nullptr;
   int64_t plane = 0;
-  Store<T> weights;  // absent for best scores, as are the columns
-  Column* columns = nullptr;
-  double least_sum = 0;  // that the certificate accepts
+  typename S::Scaling scaling;
 
   C10_DEVICE Tables at(int64_t matrix) const {
-    Tables rest = *this;
-    rest.factors += matrix * states * states;
-    if constexpr (!kIsBest<T>) {
-      rest.weights = weights + matrix * states * states;
-      rest.columns += matrix * states;
-    }
-    return rest;
+    return {states, factors + matrix * states * states, plane, scaling.at(matrix, states)};
   }
 
   C10_DEVICE typename T::Factor factor(int64_t i, int64_t j) const {
@@ -57,30 +45,17 @@ struct Tables {
     }
     return sum;
   }
-
-  // Whether underflow may have cost a sum of products of factors its accuracy.
-  C10_DEVICE bool is_doubtful(const typename T::Sum& sum, const T& emission) const {
-    return (sum.value() < least_sum) & !emission.is_zero();
-  }
-
-  // The sum over i of previous[i] times the transition from i to j, each term at its own exponent.
-  template <typename Previous>
-  C10_DEVICE T direct_sum(const Previous& previous, const Column& column, int64_t j) const {
-    const Alone alone;
-    const int64_t begin = column.begin;
-    return T::add(alone, column.end - begin, [&](int64_t i) {
-      return previous[begin + i] * weights[(begin + i) * states + j];
-    });
-  }
 };
 
 // A line is a column.
-template <typename T>
+template <typename S>
 struct ReadTransitions {
+  using T = typename S::Value;
+
   Field<T::kOrder> scores;
   Matrices matrices;
   int directions;
-  Tables<T> tables;
+  Tables<S> tables;
 
   int64_t lines() const { return directions * matrices.count() * tables.states; }
   int64_t width() const { return tables.states; }
@@ -96,30 +71,12 @@ struct ReadTransitions {
     const auto score = [&](int64_t i) {
       return is_backward ? scores(b, matrices.steps - 1 - t, j, i) : scores(b, t, i, j);
     };
-    const Tables<T> table = tables.at(matrix);
-
-    double shift = 0;
-    if constexpr (!kIsBest<T>) {
-      const auto last_possible = [&](double sign) {
-        return team.max(states, [&](int64_t i) {
-          return score(i).value() == -kInfinity<double> ? -kInfinity<double> : sign * i;
-        });
-      };
-      const double first = -last_possible(-1);
-      const double last = last_possible(1);
-      shift = T::exponent_of(team.max(states, [&](int64_t i) { return score(i).value(); }));
-      if (team.is_leader()) {
-        table.columns[j] = last < 0
-                               ? Column{shift, 0, 0}
-                               : Column{shift, static_cast<int>(first), static_cast<int>(last) + 1};
-      }
-    }
+    const Tables<S> table = tables.at(matrix);
+    const double shift = table.scaling.scale_column(team, states, j, score);
     team.for_each(states, [&](int64_t i) {
       const T weight = T::of(score(i));
       weight.factor(shift).store(table.factors + i * states + j, table.plane);
-      if constexpr (!kIsBest<T>) {
-        table.weights.set(i * states + j, weight);
-      }
+      table.scaling.keep(i * states + j, weight);
     });
   }
 };

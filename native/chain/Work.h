@@ -3,26 +3,33 @@
 #include <variant>
 
 #include "native/chain/Backtrace.h"
+#include "native/chain/MaxPlus.h"
 #include "native/chain/Paths.h"
 #include "native/chain/Posterior.h"
-#include "native/chain/Sweeps.h"
+#include "native/chain/SumProduct.h"
 
 // All that the two kernels of each device are instantiated for.
 namespace aten_ops::native::chain {
 
-template <typename... W>
-using StagesOn =
-    std::variant<ReadEmissions<W>..., ReadTransitions<W>..., Step<W>..., Link<W>..., Total<W>...,
-                 Marginals<W>..., CountFactors<W>..., Counts<W>..., ReadEmissions<Best>,
-                 ReadTransitions<Best>, Step<Best>, Link<Best>, JumpChunks, ChooseExits, WritePaths,
-                 PathScores, MarkStates, CountMoves>;
+template <typename... S>
+struct WorkIn {
+  // The stages after the recursion work on the weights of each order.
+  template <typename... W>
+  using Stages =
+      std::variant<ReadEmissions<S>..., ReadTransitions<S>..., Step<S>..., JoinChunks<S>...,
+                   Total<W>..., Marginals<W>..., CountFactors<W>..., Counts<W>..., JumpChunks,
+                   ChooseExits, WritePaths, PathScores, PathGradients, CountTransitions>;
+  using AllSweeps = std::variant<Sweeps<S>...>;
+};
+
+using Work = WorkIn<SumProduct<0>, SumProduct<1>, SumProduct<2>, MaxPlus>;
 
 struct AnyStage {
-  StagesOn<Weight<0>, Weight<1>, Weight<2>> value;
+  Work::Stages<Weight<0>, Weight<1>, Weight<2>> value;
 };
 
 struct AnySweeps {
-  std::variant<Sweeps<Weight<0>>, Sweeps<Weight<1>>, Sweeps<Weight<2>>, Sweeps<Best>> value;
+  Work::AllSweeps value;
 };
 
 }  // namespace aten_ops::native::chain

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-namespace aten_ops::native::chain {
+namespace aten_ops::native {
 
 inline constexpr int kMaxOrder = 2;
 
@@ -77,4 +77,4 @@ struct Jet {
   }
 };
 
-}  // namespace aten_ops::native::chain
+}  // namespace aten_ops::native

@@ -3,18 +3,18 @@
 #include "native/core/Jet.h"
 #include "native/core/Limits.h"
 
-// The chain operators are a series of stages, written once for both devices. A stage has:
+// A recursion over time is a series of stages, each written once for both devices. A stage has:
 //
 //   lines(), width()          how many independent lines there are, and about how long each is
 //   operator()(team, line)    the work of a line
 //
 // A team is one CPU thread, whose loops are vectorised, or some threads of a GPU block. It has the
-// members of `Alone`, and all of its threads call each of them together. An index goes to the same
-// thread in every loop.
-namespace aten_ops::native::chain {
+// members of `SerialTeam`, and all of its threads call each of them together. An index goes to the
+// same thread in every loop.
+namespace aten_ops::native {
 
 // One thread, with plain loops.
-struct Alone {
+struct SerialTeam {
   C10_DEVICE bool is_leader() const { return true; }
 
   // Makes each member's writes visible to the others.
@@ -47,4 +47,4 @@ struct Alone {
   }
 };
 
-}  // namespace aten_ops::native::chain
+}  // namespace aten_ops::native

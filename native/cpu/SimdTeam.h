@@ -4,9 +4,9 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// A team of one thread, for the stages of the chain operators. The turns of its loops are
+// A team of one thread, for the stages of core/Team.h. The turns of its loops are
 // independent, so the compiler may vectorise them.
-struct SimdTeam : chain::Alone {
+struct SimdTeam : SerialTeam {
   template <typename Body>
   void for_each(int64_t count, const Body& body) const {
 #pragma omp simd
@@ -28,15 +28,15 @@ struct SimdTeam : chain::Alone {
 
   template <typename Term>
   auto sum(int64_t count, const Term& term) const {
-    if constexpr (std::is_same_v<decltype(term(0)), chain::Jet<0>>) {
+    if constexpr (std::is_same_v<decltype(term(0)), Jet<0>>) {
       double total = 0;
 #pragma omp simd reduction(+ : total)
       for (int64_t i = 0; i < count; ++i) {
         total += term(i).value();
       }
-      return chain::Jet<0>{{total}};
+      return Jet<0>{{total}};
     } else {
-      return Alone::sum(count, term);
+      return SerialTeam::sum(count, term);
     }
   }
 };

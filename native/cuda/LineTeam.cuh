@@ -9,8 +9,8 @@ namespace aten_ops::native::cuda {
 
 inline constexpr int kMaxLineThreads = 256;
 
-// The threads that share a line of a chain stage: a power of two of them, within a warp or else the
-// whole block. No team waits for another, so each may branch and return as it likes.
+// The threads that share a line of a stage (see core/Team.h): a power of two of them, within a warp
+// or else the whole block. No team waits for another, so each may branch and return as it likes.
 class LineTeam {
  public:
   // Small teams share blocks of `packed_threads`.

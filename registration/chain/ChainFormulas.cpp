@@ -149,7 +149,7 @@ Results Derivative::evaluate(bool wants_z, Flags wanted) const {
     return {};
   }
   TORCH_CHECK_NOT_IMPLEMENTED(
-      directions.size() <= native::chain::kMaxOrder,
+      directions.size() <= native::kMaxOrder,
       "aten_ops: expected at most a third derivative of chain_log_partition (in forward mode "
       "alone, a second) or a second of chain_marginals, but got a higher one");
   const auto part = [&](size_t direction, size_t score) {

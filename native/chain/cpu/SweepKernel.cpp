@@ -34,7 +34,8 @@ void for_each_block(int64_t columns, int64_t first, const Body& body) {
 }
 
 // sums[j] = the sum over i of x[i] * matrix[i, j].
-void multiply_vectorised(const Product<Weight<0>>& product, const double* matrix, int64_t states) {
+void multiply_vectorised(const StepProduct<SumProduct<0>>& product, const double* matrix,
+                         int64_t states) {
   for_each_block<8>(states, 0, [&]<int Vectors>(int64_t first) {
     std::array<V, Vectors> sums;
     sums.fill(V(0));
@@ -50,7 +51,8 @@ void multiply_vectorised(const Product<Weight<0>>& product, const double* matrix
 }
 
 // The same for best scores. The sum of the terms shows whether one is NaN.
-void multiply_vectorised(const Product<Best>& product, const double* matrix, int64_t states) {
+void multiply_vectorised(const StepProduct<MaxPlus>& product, const double* matrix,
+                         int64_t states) {
   for_each_block<4>(states, 0, [&]<int Vectors>(int64_t first) {
     std::array<V, Vectors> scores;
     std::array<V, Vectors> indices;
@@ -78,8 +80,9 @@ void multiply_vectorised(const Product<Best>& product, const double* matrix, int
   });
 }
 
-template <typename T>
-void multiply(const Product<T>& product, const Tables<T>& table) {
+template <typename S>
+void multiply(const StepProduct<S>& product, const Tables<S>& table) {
+  using T = typename S::Value;
   if constexpr (T::kOrder == 0) {
     if (table.states >= kLanes<double>) {
       multiply_vectorised(product, table.factors, table.states);
@@ -89,41 +92,37 @@ void multiply(const Product<T>& product, const Tables<T>& table) {
   for (int64_t j = 0; j < table.states; ++j) {
     const auto sum = table.column_sum(
         [&](int64_t i) { return T::Factor::load(product.factors + i, product.plane); }, j);
-    if constexpr (kIsBest<T>) {
-      product.sums[j] = sum.best().score;
-      product.indices[j] = sum.index;
-    } else {
-      sum.store(product.sums + j, product.plane);
-    }
+    S::keep_sum(product, j, sum);
   }
 }
 
-template <typename T>
-[[gnu::flatten]] void run_sweeps(const Sweeps<T>& sweeps, int64_t begin, int64_t end) {
+template <typename S>
+[[gnu::flatten]] void run_sweeps(const Sweeps<S>& sweeps, int64_t begin, int64_t end) {
+  using T = typename S::Value;
   [[maybe_unused]] const FlushDenormals flush;
   const SimdTeam team;
   const int64_t states = sweeps.tracks.chains.states;
   // The factors, the sums, and two rows for the messages that no track keeps.
   const int64_t size = Store<T>::kWords * states;
   std::vector<double> scratch(4 * size);
-  std::vector<int64_t> indices(kIsBest<T> ? states : 0);
+  std::vector<int64_t> indices(states);
   double shift = 0;
-  const Product<T> product{scratch.data(), &scratch[size], states, indices.data(), &shift};
+  const StepProduct<S> product{scratch.data(), &scratch[size], states, indices.data(), &shift};
   const auto spare = [&](int64_t position) {
     return Store<T>{&scratch[(2 + position % 2) * size], states, false};
   };
 
   for (int64_t index = begin; index < end; ++index) {
-    const Sweep<T> sweep = sweeps.at(index);
+    const Sweep<S> sweep = sweeps.at(index);
     if (sweep.is_empty()) {
       continue;
     }
-    const Track<T>& track = sweep.track;
+    const Track<S>& track = sweep.track;
     Store<T> previous =
         sweep.fills_track() && sweep.opens_track ? track.messages(sweep.first) : spare(sweep.first);
     team.for_each(states, [&](int64_t j) { previous.set(j, sweep.initial(j)); });
     for (int64_t position = sweep.first + 1; position < sweep.end; ++position) {
-      const Tables<T> table = track.table(position);
+      const Tables<S> table = track.table(position);
       const Store<T> next = sweep.fills_track() ? track.messages(position) : spare(position);
       // These arrive during the product. The processor does not foresee rows that have gaps.
       const double* const wanted = track.emissions(position).data;
@@ -133,7 +132,7 @@ template <typename T>
       }
       product.begin(team, states, previous);
       multiply(product, table);
-      product.finish(team, table, previous, track.emissions(position), next);
+      S::finish_step(team, product, table, previous, track.emissions(position), next);
       previous = next;
     }
     team.for_each(sweep.fills_track() ? 0 : states,

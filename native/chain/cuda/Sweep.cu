@@ -19,16 +19,15 @@ static_assert(kMaxResidentStates <= kMaxLineThreads);
 constexpr int kMaxRegisterStates = 64;
 
 // The transitions into a thread's state. With `Width`, the team's size, they are in registers.
-template <typename T, int Width>
+template <typename S, int Width>
 class OwnColumn {
  public:
+  using T = typename S::Value;
   using Factor = typename T::Factor;
 
-  __device__ void load(const Tables<T>& table, int state) {
+  __device__ void load(const Tables<S>& table, int state) {
     table_ = table;
-    if constexpr (!kIsBest<T>) {
-      column_ = table.columns[state];
-    }
+    column_ = table.scaling.column(state);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
       factors_[i] = i < table.states ? table.factor(i, state) : T::zero().factor(0);
@@ -38,16 +37,7 @@ class OwnColumn {
   // `factors` are the messages `previous` over 2^shift.
   __device__ T advance(const Factor* factors, const T* previous, double shift, const T& emission,
                        int state) const {
-    const typename T::Sum sum = multiply(factors, state);
-    if constexpr (kIsBest<T>) {
-      return sum.best() * emission;
-    } else {
-      T arriving{sum, shift + column_.exponent};
-      if (table_.is_doubtful(sum, emission)) {
-        arriving = table_.direct_sum(previous, column_, state);
-      }
-      return (arriving * emission).normalised();
-    }
+    return S::advance(table_, column_, state, multiply(factors, state), shift, previous, emission);
   }
 
  private:
@@ -77,14 +67,15 @@ class OwnColumn {
     }
   }
 
-  Tables<T> table_;
-  Column column_;
+  Tables<S> table_;
+  decltype(table_.scaling.column(0)) column_;
   std::array<Factor, std::max(Width, 1)> factors_;
 };
 
-template <typename T, int Width>
+template <typename S, int Width>
 __global__ void __launch_bounds__(Width == 0 ? kMaxResidentStates : kMaxRegisterStates)
-    sweep_kernel(const Sweeps<T> sweeps, int given_size) {
+    sweep_kernel(const Sweeps<S> sweeps, int given_size) {
+  using T = typename S::Value;
   using Factor = typename T::Factor;
   constexpr int kStepsAhead = 8;
   overlap_with_neighbours();
@@ -93,11 +84,11 @@ __global__ void __launch_bounds__(Width == 0 ? kMaxResidentStates : kMaxRegister
   if (team.line() >= sweeps.count()) {
     return;
   }
-  const Sweep<T> sweep = sweeps.at(team.line());
+  const Sweep<S> sweep = sweeps.at(team.line());
   if (sweep.is_empty()) {
     return;
   }
-  const Track<T>& track = sweep.track;
+  const Track<S>& track = sweep.track;
   // Spare threads follow state 0, but their messages are zero.
   const bool is_state = team.rank() < sweeps.tracks.chains.states;
   const int state = is_state ? team.rank() : 0;
@@ -107,7 +98,7 @@ __global__ void __launch_bounds__(Width == 0 ? kMaxResidentStates : kMaxRegister
   if (stores && sweep.opens_track) {
     track.messages(sweep.first).set(state, message);
   }
-  OwnColumn<T, Width> column;
+  OwnColumn<S, Width> column;
   typename T::Words upcoming{};
   if (sweep.first + 1 < sweep.end) {
     column.load(track.table(sweep.first + 1), state);
@@ -128,11 +119,7 @@ __global__ void __launch_bounds__(Width == 0 ? kMaxResidentStates : kMaxRegister
       prefetch_to_l2(track.emissions(position + kStepsAhead).data + state);
     }
 
-    double shift = 0;
-    if constexpr (!kIsBest<T>) {
-      all_messages[buffer + team.rank()] = message;
-      shift = team.reduce(message.exponent, Max{});
-    }
+    const double shift = S::share(team, message, all_messages + buffer + team.rank());
     all_factors[buffer + team.rank()] = message.factor(shift);
     team.sync();
 
@@ -150,8 +137,9 @@ __global__ void __launch_bounds__(Width == 0 ? kMaxResidentStates : kMaxRegister
   }
 }
 
-template <typename T>
-void launch_sweeps(c10::Device device, const Sweeps<T>& sweeps) {
+template <typename S>
+void launch_sweeps(c10::Device device, const Sweeps<S>& sweeps) {
+  using T = typename S::Value;
   const int64_t states = sweeps.tracks.chains.states;
   TORCH_INTERNAL_ASSERT(states <= kMaxResidentStates);
   const auto size = static_cast<int>(ceil_power_of_two(std::max<int64_t>(states, 4)));
@@ -161,7 +149,7 @@ void launch_sweeps(c10::Device device, const Sweeps<T>& sweeps) {
   shape.overlaps_previous = false;
   shape.shared_bytes = 2 * shape.threads * static_cast<int>(sizeof(typename T::Factor) + sizeof(T));
   const auto run = [&]<int Width>() {
-    launch(sweep_kernel<T, Width>, device, shape, sweeps, size);
+    launch(sweep_kernel<S, Width>, device, shape, sweeps, size);
   };
   if constexpr (T::kOrder == 0) {
     dispatch_width<0, 4, 8, 16, 32, kMaxRegisterStates>(size <= kMaxRegisterStates ? size : 0, run);
