@@ -31,7 +31,7 @@ class Measuring(unittest.TestCase):
     def test_references_are_timed_but_are_not_peers(self):
         measured = measure.measure(products.log_matmul(2, 3, 4, 5), [], "cpu", with_compiled=False)
         self.assertEqual(list(measured.peers), ["stock", "shifted"])
-        self.assertRegex(report.tables([measured]), r"bmm [\d.]+, copy [\d.]+ +\| stock")
+        self.assertRegex(report.tables([measured]), r"bmm [\d.]+, copy [\d.]+ +\| [\d.]+ +\| stock")
 
     def test_checks_pass_right_results_and_refuse_wrong_ones(self):
         for workload in (
@@ -91,8 +91,19 @@ class Reporting(unittest.TestCase):
         target = workloads.within(1.25, "copy")
         points = [result(n, t, target, sweep="f32") for n, t in (("2", 101.0), ("64", 130.0))]
         report.publish(points, self.docs)
-        self.assertIn("**1.300×, missed** at 64", self.page.read_text())
+        self.assertIn("**1.300×, missed** at 64", report.tables(points))
+        self.assertIn("1.30 at 64", self.page.read_text())
         self.assertIn("softmax f32", (self.docs / "sweep.svg").read_text())
+
+    def test_the_page_names_faster_peers_and_no_targets(self):
+        self.page.write_text(f"{report.BEGIN}{report.END}")
+        target = workloads.within(2, "copy")
+        report.publish([result("won", 390.0, target), result("lost", 600.0, target)], self.docs)
+        text = self.page.read_text()
+        self.assertRegex(
+            text, r"a peer is faster:\s+- `softmax`, lost: 1.50× the time of stock\s+\|"
+        )
+        self.assertNotRegex(text, "(?i)target|missed")
 
     def test_page_without_markers_is_left_alone(self):
         self.page.write_text("Prose\n")

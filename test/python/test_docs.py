@@ -30,9 +30,9 @@ def names_that_snippets_assume():
 
 
 class Docs(unittest.TestCase):
-    def test_each_snippet_is_in_a_language_that_a_test_takes(self):
+    def test_each_snippet_is_a_diagram_or_in_a_language_that_a_test_takes(self):
         languages = {snippet.language for snippet in snippets.every()}
-        self.assertEqual(languages, {"", "cmake", "cpp", "python", "sh"})
+        self.assertEqual(languages, {"", "cmake", "cpp", "python", "sh", "text"})
 
     def test_python_snippets_run(self):
         for snippet in snippets.written_in("python"):
@@ -58,5 +58,5 @@ class Docs(unittest.TestCase):
             text = page.read_text(encoding="utf-8")
             paths = [page.parent / link for link in re.findall(r"\]\(([\w./]+)[#)]", text)]
             paths += [ROOT / path for path in re.findall(rf"`((?:{folders})/[\w./]*)", text)]
-            missing = [path for path in paths if not (path.exists() or "Name" in path.name)]
+            missing = [path for path in paths if not path.exists()]
             self.assertEqual(missing, [], page.name)

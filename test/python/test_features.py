@@ -155,6 +155,16 @@ class OnCpu(Case):
         with self.assertRaisesRegex(RuntimeError, "at least 1 dimension"):
             func.vmap(aten_ops.log_matmul)(x[0], x[0])
 
+    def test_a_batched_form_refuses_bad_stacks_and_bad_samples(self):
+        x, form = self.random(3, 2, 4), torch.ops.aten_ops._vmap_linear_combination
+        self.assertEqual(form(3, x, self.random(1, 5, 2)).shape, (3, 5, 4))
+        with self.assertRaisesRegex(RuntimeError, "first size of coefficients to be 1 or 3"):
+            form(3, x, self.random(2, 5, 2))
+        with self.assertRaisesRegex(RuntimeError, r"first size of input .* shape \[\]"):
+            form(3, self.random(), x)
+        with self.assertRaisesRegex(RuntimeError, "aten_ops::linear_combination: expected"):
+            form(3, x, self.random(3, 5, 7))
+
 
 class OnCuda(NeedsCuda, OnCpu):
     pass

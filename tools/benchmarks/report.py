@@ -1,4 +1,7 @@
-"""Turns results into tables, and keeps the performance page in step with them."""
+"""Turns results into tables, and keeps the performance page in step with them.
+
+The page is for users. Only the tables that tools/bench prints hold results against our targets.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,12 +18,6 @@ def _time(microseconds: float) -> str:
     return f"{microseconds:.0f}" if microseconds >= 100 else f"{microseconds:.3g}"
 
 
-def _verdicts(result: Result) -> list[str]:
-    ratios = [(target, result.ratio_to(target.reference)) for target in result.targets]
-    measured = (target.judge(ratio) if ratio else "not timed" for target, ratio in ratios)
-    return ["; ".join(map(str, result.targets)), "; ".join(measured)]
-
-
 def _row(result: Result) -> list[str]:
     def times(names: Iterable[str]) -> str:
         return ", ".join(f"{name} {_time(result.microseconds[name])}" for name in names)
@@ -30,38 +27,51 @@ def _row(result: Result) -> list[str]:
         result.case,
         _time(result.microseconds["ours"]),
         times([result.limit, *result.references]),
+        f"{result.ratio_to(result.limit):.2f}",
         times(result.peers),
-        *_verdicts(result),
     ]
+
+
+def _worst(points: list[Result], reference: str) -> tuple[float, str]:
+    """Our greatest time over that of the reference, and its case."""
+    return max((point.ratio_to(reference) or 0, point.case) for point in points)
 
 
 def _sweep_row(points: list[Result]) -> list[str]:
     first, last = points[0], points[-1]
-    verdicts = []
-    for target in first.targets:
-        ratio, length = max((p.ratio_to(target.reference) or 0, p.case) for p in points)
-        verdicts.append(f"{target.judge(ratio)} at {length}")
     case = f"{first.sweep}, worst of {len(points)} row lengths, {first.case} to {last.case}"
-    wanted = "; ".join(map(str, first.targets))
-    return [f"`{first.operator}`", case, "", "", "", wanted, "; ".join(verdicts)]
+    ratio = "{:.2f} at {}".format(*_worst(points, first.limit))
+    return [f"`{first.operator}`", case, "", first.limit, ratio, ""]
 
 
-def _table(measured: list[Result]) -> str:
-    header = ["Operator", "Case", "Ours, µs", "Limit, µs", "Peers, µs", "Target", "Measured"]
-    rows = [header, *(_row(result) for result in measured if not result.sweep)]
-    rows += map(_sweep_row, results.sweeps(measured).values())
+def _verdicts(points: list[Result]) -> list[str]:
+    verdicts = []
+    for target in points[0].targets:
+        ratio, case = _worst(points, target.reference)
+        place = f" at {case}" if points[0].sweep else ""
+        verdicts.append(target.judge(ratio) + place if ratio else "not timed")
+    return ["; ".join(map(str, points[0].targets)), "; ".join(verdicts)]
+
+
+def _table(measured: list[Result], with_targets: bool) -> str:
+    groups = [*([r] for r in measured if not r.sweep), *results.sweeps(measured).values()]
+    rows = [["Operator", "Case", "Ours, µs", "Limit, µs", "Ours / limit", "Peers, µs"]]
+    rows += [_sweep_row(points) if points[0].sweep else _row(points[0]) for points in groups]
+    if with_targets:
+        columns = [["Target", "Measured"], *map(_verdicts, groups)]
+        rows = [row + more for row, more in zip(rows, columns, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     cells = (map(str.ljust, row, widths) for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def _losses(result: Result) -> list[str]:
+def _losses(result: Result, with_targets: bool) -> list[str]:
     """Each target that it misses, and the fastest peer if that is clearly faster."""
     losses = [
         f"{target.format(ratio)} against a target of {target}"
         for target in result.targets
-        if (ratio := result.ratio_to(target.reference) or 0) > target.ratio
+        if with_targets and (ratio := result.ratio_to(target.reference) or 0) > target.ratio
     ]
     for peer in sorted(result.peers, key=lambda name: result.peers[name])[:1]:
         if (ratio := result.ratio_to(peer) or 0) > NOISE:
@@ -69,21 +79,23 @@ def _losses(result: Result) -> list[str]:
     return losses
 
 
-def _section(machine: str, measured: list[Result]) -> str:
+def _section(machine: str, measured: list[Result], with_targets: bool) -> str:
     lines = [
         f"- `{result.operator}`, {f'{result.sweep} rows of ' if result.sweep else ''}{result.case}:"
         f" {'; '.join(losses)}"
         for result in measured
-        if (losses := _losses(result))
+        if (losses := _losses(result, with_targets))
     ]
-    losing = ["Missed targets, and cases in which a peer is faster:", "\n".join(lines)]
-    return "\n\n".join([f"### {machine}", *(losing if lines else []), _table(measured)])
+    title = "Where a target is missed, or" if with_targets else "Where"
+    losing = [f"{title} a peer is faster:", "\n".join(lines)] if lines else []
+    return "\n\n".join([f"### {machine}", *losing, _table(measured, with_targets)])
 
 
-def tables(measured: list[Result]) -> str:
+def tables(measured: list[Result], *, with_targets: bool = True) -> str:
     machines = dict.fromkeys(result.machine for result in measured)
     return "\n\n".join(
-        _section(machine, [r for r in measured if r.machine == machine]) for machine in machines
+        _section(machine, [r for r in measured if r.machine == machine], with_targets)
+        for machine in machines
     )
 
 
@@ -97,7 +109,7 @@ def publish(measured: list[Result], docs: Path) -> None:
     merged = results.merge(results.load(data) if data.exists() else [], measured)
     merged.sort(key=lambda result: result.device != "cuda")
     results.save(merged, data)
-    body = tables(merged)
+    body = tables(merged, with_targets=False)
     if single := [result for result in merged if not result.sweep and result.peers]:
         (docs / "performance.svg").write_text(chart.bars(single), encoding="utf-8")
         body += "\n\n![Time of each case as a multiple of its limit](performance.svg)"
