@@ -1,4 +1,4 @@
-"""The batch dimensions of a product are independent, and so are the rows of a and the columns of b."""
+"""In a product, batch dimensions are independent, and so are rows of a and columns of b."""
 
 from collections.abc import Hashable, Sequence
 
