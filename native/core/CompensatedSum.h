@@ -14,7 +14,7 @@ struct CompensatedSum {
     const V corrected = term - excess;
     const V next = total + corrected;
     // inf - inf would turn an infinite total into NaN.
-    excess = keep_if_finite(next, (next - total) - corrected);
+    excess = keep_if_finite(next, [&] { return (next - total) - corrected; });
     total = next;
   }
 

@@ -13,7 +13,8 @@ namespace aten_ops::native {
 //   Scalar                        the type of a lane
 //   Index                         that of an element's index in a slice
 //   select(condition, a, b)       condition ? a : b, for the result of a comparison
-//   keep_if(condition, a)         condition ? a : 0
+//   keep_if(condition, value)     condition ? value() : 0. As a function, the value costs the GPU a
+//                                 predicate and not a select.
 //   abs(x)
 //   max(a, b), min(a, b)          one of the two, if either is NaN
 //   at_least(x, lowest)           NaN if x is
@@ -39,9 +40,9 @@ struct Plus {
   }
 };
 
-// `value` where `test` is finite, and 0 elsewhere.
-template <typename V>
-C10_DEVICE V keep_if_finite(const V& test, const V& value) {
+// value() where `test` is finite, and 0 elsewhere.
+template <typename V, typename Value>
+C10_DEVICE V keep_if_finite(const V& test, const Value& value) {
   using M = Math<V>;
   return M::keep_if(M::abs(test) < V(kInfinity<typename M::Scalar>), value);
 }

@@ -98,7 +98,10 @@ struct aten_ops::native::Math<at::vec::Vectorized<T>> {
   static V select(const V& condition, const V& a, const V& b) {
     return cpu::select(condition, a, b);
   }
-  static V keep_if(const V& condition, const V& a) { return a & condition; }
+  template <typename Value>
+  static V keep_if(const V& condition, const Value& value) {
+    return value() & condition;
+  }
   static V abs(const V& x) { return x.abs(); }
   // One instruction each, where at::vec::maximum takes three to propagate NaN from either side.
   static V max(const V& a, const V& b) { return at::vec::clamp_min(a, b); }

@@ -16,10 +16,11 @@ class Hinges {
  public:
   template <typename Dtype, typename Lanes>
   C10_DEVICE Hinges(const Margin<Dtype>& margin, const Lanes& rows, int64_t origin) {
+    target_ = rows.gather_index([&](const Row& row) { return margin.target(row) - origin; });
     const V score = rows.gather([&](const Row& row) { return margin.target_score(row); });
     high_ = score - V(margin.high);
-    low_ = keep_if_finite(high_, rounding_of_sum(score, -V(margin.high), high_) - V(margin.low));
-    target_ = rows.gather_index([&](const Row& row) { return margin.target(row) - origin; });
+    const V low = rounding_of_sum(score, -V(margin.high), high_) - V(margin.low);
+    low_ = keep_if_finite(high_, [&] { return low; });
   }
 
   C10_DEVICE auto is_target(const Index& j) const { return j == target_; }
@@ -28,7 +29,7 @@ class Hinges {
   template <typename Slice, typename Flag>
   C10_DEVICE V sum(const Slice& slice, Flag is_squared) const {
     return slice.sum([*this, is_squared](Index j, V score) {
-      const V value = M::keep_if(j != target_, hinge(score));
+      const V value = M::keep_if(j != target_, [&] { return hinge(score); });
       return is_squared ? value * value : value;
     });
   }
@@ -43,7 +44,7 @@ class Hinges {
   template <typename Slice, typename Flag>
   C10_DEVICE V sum_of_derivatives(const Slice& slice, Flag is_squared) const {
     return slice.sum([*this, is_squared](Index j, V score) {
-      return M::keep_if(j != target_, derivative(score, is_squared));
+      return M::keep_if(j != target_, [&] { return derivative(score, is_squared); });
     });
   }
 

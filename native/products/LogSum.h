@@ -38,7 +38,7 @@ template <typename V>
 C10_DEVICE V record_of(const ExpSum<V>& total, const V& result) {
   using M = Math<V>;
   return M::keep_if(result != V(-kInfinity<typename M::Scalar>),
-                    -total.sum * M::fast_exp(total.shift - result));
+                    [&] { return -total.sum * M::fast_exp(total.shift - result); });
 }
 
 }  // namespace aten_ops::native

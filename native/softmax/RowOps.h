@@ -92,7 +92,8 @@ struct LogSumExpBackward : RowOp<scalar_t, scalar_t, 1, 1>, MergeExpSums<V> {
   template <typename Slice, typename Lanes>
   C10_DEVICE void write(const Slice& slice, const ExpSum<V>& total, const Lanes& rows) const {
     const V grad = rows.gather([&](const Row& row) { return Dtype::load(row.data[2], 0, dtype); });
-    total.write_exponentials(slice, M::keep_if(total.sum != V(0), M::fast_divide(grad, total.sum)));
+    const V scale = M::keep_if(total.sum != V(0), [&] { return M::fast_divide(grad, total.sum); });
+    total.write_exponentials(slice, scale);
   }
 };
 

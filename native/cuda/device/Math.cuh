@@ -66,7 +66,10 @@ struct aten_ops::native::Math<T> {
   using Index = int;
 
   static __device__ T select(bool condition, T a, T b) { return condition ? a : b; }
-  static __device__ T keep_if(bool condition, T a) { return condition ? a : T(0); }
+  template <typename Value>
+  static __device__ T keep_if(bool condition, const Value& value) {
+    return !condition ? T(0) : value();
+  }
   static __device__ T abs(T x) { return ::fabs(x); }
   // These two ignore NaN.
   static __device__ T max(T a, T b) { return ::fmax(a, b); }
