@@ -3,6 +3,7 @@
 #include <c10/macros/Macros.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "native/core/Batch.h"
 
@@ -38,11 +39,13 @@ struct Row {
     return value(*this);
   }
 
-  // The same for an index in a slice. One that lies outside the part equals none of its indices,
-  // as no part is as long as INT32_MAX.
-  template <typename Index>
-  C10_DEVICE int gather_index(const Index& index) const {
-    return static_cast<int>(std::min(static_cast<uint64_t>(index(*this)), uint64_t{INT32_MAX}));
+  // The same for a pair of a value and an index in a slice. An index that lies outside the part
+  // equals none of its indices, as no part is as long as INT32_MAX.
+  template <typename Pair>
+  C10_DEVICE auto gather_indexed(const Pair& pair) const {
+    const auto [value, index] = pair(*this);
+    return std::pair(value,
+                     static_cast<int>(std::min(static_cast<uint64_t>(index), uint64_t{INT32_MAX})));
   }
 
   // use(row, values...), for each lane.

@@ -16,8 +16,11 @@ class Hinges {
  public:
   template <typename Dtype, typename Lanes>
   C10_DEVICE Hinges(const Margin<Dtype>& margin, const Lanes& rows, int64_t origin) {
-    target_ = rows.gather_index([&](const Row& row) { return margin.target(row) - origin; });
-    const V score = rows.gather([&](const Row& row) { return margin.target_score(row); });
+    const auto [score, target] = rows.gather_indexed([&](const Row& row) {
+      const int64_t index = margin.checked_target(row);
+      return std::pair(margin.score(row, index), index - origin);
+    });
+    target_ = target;
     high_ = score - V(margin.high);
     const V low = rounding_of_sum(score, -V(margin.high), high_) - V(margin.low);
     low_ = keep_if_finite(high_, [&] { return low; });

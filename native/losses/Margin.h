@@ -61,13 +61,17 @@ class Margin {
   }
 
   // The host has checked the targets of a CPU tensor.
-  C10_DEVICE T target_score(const Row& row) const {
+  C10_DEVICE int64_t checked_target(const Row& row) const {
     const int64_t index = target(row);
 #ifdef __CUDA_ARCH__
     if (index < 0 || index >= classes) {
       report_bad_target(index, classes);
     }
 #endif
+    return index;
+  }
+
+  C10_HOST_DEVICE T score(const Row& row, int64_t index) const {
     return Dtype::load(row.data[kScores], index * score_step_, score_type_);
   }
 

@@ -71,9 +71,10 @@ struct Lanes : Line {
   }
 
   // Indices inside a part are exact in T, and those outside it stay outside when they round.
-  template <typename Index>
-  Vec<T> gather_index(const Index& index) const {
-    return gather(index);
+  template <typename Pair>
+  std::pair<Vec<T>, Vec<T>> gather_indexed(const Pair& pair) const {
+    return {gather([&](const Row& row) { return pair(row).first; }),
+            gather([&](const Row& row) { return pair(row).second; })};
   }
 
   // Calls use(row, values...) for each row, in order.
