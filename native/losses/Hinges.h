@@ -41,7 +41,12 @@ class Hinges {
   template <typename Flag>
   C10_DEVICE V derivative(const V& score, Flag is_squared) const {
     const V value = hinge(score);
-    return is_squared ? value : M::select(value > V(0), V(1), value);
+    if constexpr (std::is_same_v<Flag, std::true_type>) {
+      return value;
+    } else {
+      // One select, as the GPU would turn two into a branch at each element.
+      return M::select(value > V(is_squared ? kInfinity<typename M::Scalar> : 0), V(1), value);
+    }
   }
 
   template <typename Slice, typename Flag>
