@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._library import ops
+from ._arguments import Indices, as_indices
 
 
 class ScoresAndPaths(NamedTuple):
@@ -13,11 +14,13 @@ class ScoresAndPaths(NamedTuple):
     paths: Tensor
 
 
-def traceable_lengths(lengths: Tensor | None, emissions: Tensor) -> Tensor | None:
-    """The compiler takes an operator's tensors on one device only."""
-    if lengths is not None and torch.compiler.is_compiling():
-        return lengths.to(emissions.device)
-    return lengths
+def as_lengths(lengths: Indices | None, emissions: Tensor) -> Tensor | None:
+    if lengths is None:
+        return None
+    # On the CPU, a length that is out of range throws and does not trip a device assert.
+    tensor = as_indices(lengths, "cpu")
+    # The compiler takes an operator's tensors on one device only.
+    return tensor.to(emissions.device) if torch.compiler.is_compiling() else tensor
 
 
 def chain_log_partition(
@@ -25,7 +28,7 @@ def chain_log_partition(
     transitions: Tensor,
     start: Tensor | None = None,
     end: Tensor | None = None,
-    lengths: Tensor | None = None,
+    lengths: Indices | None = None,
 ) -> Tensor:
     """The logarithm of the sum of `exp(score)` over all paths of an HMM or CRF, (B).
 
@@ -37,9 +40,10 @@ def chain_log_partition(
         transitions: (S, S), (B, S, S) or (B, T - 1, S, S). B and T - 1 may be 1.
         start: (S) or (B, S).
         end: The same.
-        lengths: (B), int64 or int32, each from 1 to T. Later steps are padding, and affect nothing.
+        lengths: (B), int64 or int32, or a list or NumPy array, each from 1 to T. Later steps are
+            padding, and affect nothing.
     """
-    lengths = traceable_lengths(lengths, emissions)
+    lengths = as_lengths(lengths, emissions)
     result: Tensor = ops.chain_log_partition.default(emissions, transitions, start, end, lengths)
     return result
 
@@ -49,13 +53,13 @@ def chain_marginals(
     transitions: Tensor,
     start: Tensor | None = None,
     end: Tensor | None = None,
-    lengths: Tensor | None = None,
+    lengths: Indices | None = None,
 ) -> Tensor:
     """The probability of each state at each step, (B, T, S). See `chain_log_partition`.
 
     Padding and impossible sequences get 0.
     """
-    lengths = traceable_lengths(lengths, emissions)
+    lengths = as_lengths(lengths, emissions)
     result: Tensor = ops.chain_marginals.default(emissions, transitions, start, end, lengths)
     return result
 
@@ -65,13 +69,13 @@ def chain_viterbi(
     transitions: Tensor,
     start: Tensor | None = None,
     end: Tensor | None = None,
-    lengths: Tensor | None = None,
+    lengths: Indices | None = None,
 ) -> ScoresAndPaths:
     """The best score (B) and its path (B, T). See `chain_log_partition`.
 
     Padding and impossible sequences get the state -1. In a tie the lowest last state wins, and
     then the lowest predecessor.
     """
-    lengths = traceable_lengths(lengths, emissions)
+    lengths = as_lengths(lengths, emissions)
     scores, paths = ops.chain_viterbi.default(emissions, transitions, start, end, lengths)
     return ScoresAndPaths(scores, paths)

@@ -3,11 +3,12 @@
 from torch import Tensor
 
 from .._library import ops
+from ._arguments import Indices, as_indices, as_number
 
 
 def multi_margin_loss(
     input: Tensor,
-    target: Tensor,
+    target: Indices,
     p: int = 1,
     margin: float = 1.0,
     weight: Tensor | None = None,
@@ -20,11 +21,16 @@ def multi_margin_loss(
 
     Args:
         input: Scores (N, C), or (C) for one sample.
-        target: Classes (N), int64 or int32.
+        target: Classes (N), int64 or int32, or a list or NumPy array of them.
         p: 1 or 2.
         margin: By how much the target's score should lead.
         weight: A factor for each class, (C).
         reduction: "none", "sum" or "mean", which divides by N.
     """
-    result: Tensor = ops.multi_margin_loss.default(input, target, p, margin, weight, reduction)
+    p = as_number("p", p)
+    # Stock takes 2.0 too.
+    p = int(p) if isinstance(p, float) and p.is_integer() else p
+    result: Tensor = ops.multi_margin_loss.default(
+        input, as_indices(target, input.device), p, as_number("margin", margin), weight, reduction
+    )
     return result

@@ -1,14 +1,16 @@
 """softmax, log_softmax and logsumexp."""
 
 from collections.abc import Sequence
+from typing import SupportsIndex
 
 import torch
 from torch import Tensor
 
 from .._library import ops
+from ._arguments import Array, as_dims, as_number
 
 
-def softmax(input: Tensor, dim: int | None, dtype: torch.dtype | None = None) -> Tensor:
+def softmax(input: Tensor, dim: SupportsIndex | None, dtype: torch.dtype | None = None) -> Tensor:
     """`exp(input) / sum(exp(input))` along `dim`.
 
     Args:
@@ -16,17 +18,23 @@ def softmax(input: Tensor, dim: int | None, dtype: torch.dtype | None = None) ->
         dim: None normalises over the whole tensor. That is not `F.softmax`'s implicit dim.
         dtype: If given, the input is converted to it first.
     """
-    result: Tensor = ops.softmax.default(input, dim, dtype)
+    result: Tensor = ops.softmax.default(input, as_number("dim", dim), dtype)
     return result
 
 
-def log_softmax(input: Tensor, dim: int | None, dtype: torch.dtype | None = None) -> Tensor:
+def log_softmax(
+    input: Tensor, dim: SupportsIndex | None, dtype: torch.dtype | None = None
+) -> Tensor:
     """The logarithm of `softmax`, with the same arguments."""
-    result: Tensor = ops.log_softmax.default(input, dim, dtype)
+    result: Tensor = ops.log_softmax.default(input, as_number("dim", dim), dtype)
     return result
 
 
-def logsumexp(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool = False) -> Tensor:
+def logsumexp(
+    input: Tensor,
+    dim: SupportsIndex | Sequence[SupportsIndex] | Array | None,
+    keepdim: bool = False,
+) -> Tensor:
     """`log(sum(exp(input)))`. An empty row, or one of only -inf, gives -inf and gradient 0.
 
     Args:
@@ -34,5 +42,5 @@ def logsumexp(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool = Fa
         dim: One or more dimensions, or None for all.
         keepdim: Whether those stay, with size 1.
     """
-    result: Tensor = ops.logsumexp.default(input, [dim] if isinstance(dim, int) else dim, keepdim)
+    result: Tensor = ops.logsumexp.default(input, as_dims(dim), as_number("keepdim", keepdim))
     return result

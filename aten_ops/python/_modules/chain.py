@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from .._functions._arguments import Indices, as_indices, as_number
 from .._functions.chain import (
+    as_lengths,
     chain_log_partition,
     chain_marginals,
     chain_viterbi,
-    traceable_lengths,
 )
 from .._library import ops
 from ._arguments import check_reduction
@@ -47,6 +48,7 @@ class CRF(nn.Module):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        num_tags = as_number("num_tags", num_tags)
         if num_tags < 1:
             raise ValueError(f"CRF: expected num_tags to be at least 1, but got {num_tags}")
         self.num_tags = num_tags
@@ -76,22 +78,24 @@ class CRF(nn.Module):
     def loss(
         self,
         emissions: Tensor,
-        tags: Tensor,
-        lengths: Tensor | None = None,
+        tags: Indices,
+        lengths: Indices | None = None,
         reduction: str = "mean",
     ) -> Tensor:
         """The negative log-likelihood of `tags`, which is inf if they are forbidden.
 
         Args:
             emissions: The score of each tag at each step.
-            tags: (B, T) or (T), int64. Padding may hold any number.
+            tags: (B, T) or (T), int64 or int32. Padding may hold any number.
             lengths: How many steps of each sequence are not padding.
             reduction: "none", "sum" or "mean", over the sequences.
         """
         check_reduction("CRF", reduction)
-        arguments = (*self._scores(emissions), traceable_lengths(lengths, emissions))
+        arguments = (*self._scores(emissions), as_lengths(lengths, emissions))
+        paths = as_indices(tags, emissions.device)
+        paths = paths.long() if paths.dtype == torch.int32 else paths
         losses: Tensor = chain_log_partition(*arguments) - ops._chain_score.default(
-            *arguments, tags
+            *arguments, paths
         )
         return (
             losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
@@ -99,11 +103,11 @@ class CRF(nn.Module):
 
     forward = loss
 
-    def marginals(self, emissions: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def marginals(self, emissions: Tensor, lengths: Indices | None = None) -> Tensor:
         """The probability of each tag at each step, and 0 in the padding."""
         return chain_marginals(*self._scores(emissions), lengths)
 
-    def decode(self, emissions: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def decode(self, emissions: Tensor, lengths: Indices | None = None) -> Tensor:
         """The likeliest tags, (B, T) or (T), and -1 in the padding."""
         return chain_viterbi(*self._scores(emissions), lengths).paths
 

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from .._functions._arguments import Indices
 from .._functions.losses import multi_margin_loss
 from ._arguments import check_reduction
 
@@ -33,7 +34,7 @@ class MultiMarginLoss(nn.Module):
         else:
             self.register_buffer("weight", weight)
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+    def forward(self, input: Tensor, target: Indices) -> Tensor:
         return multi_margin_loss(input, target, self.p, self.margin, self.weight, self.reduction)
 
     def extra_repr(self) -> str:
