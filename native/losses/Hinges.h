@@ -41,11 +41,11 @@ class Hinges {
   template <typename Flag>
   C10_DEVICE V derivative(const V& score, Flag is_squared) const {
     const V value = hinge(score);
-    if constexpr (std::is_same_v<Flag, std::true_type>) {
-      return value;
+    if constexpr (std::is_same_v<Flag, bool>) {
+      // One condition, as the GPU would turn two into a branch at each element.
+      return !is_squared && value > 0 ? V(1) : value;
     } else {
-      // One select, as the GPU would turn two into a branch at each element.
-      return M::select(value > V(is_squared ? kInfinity<typename M::Scalar> : 0), V(1), value);
+      return is_squared ? value : M::select(value > V(0), V(1), value);
     }
   }
 

@@ -56,7 +56,8 @@ class Panel {
 
   void write_back() const {
     if (!target_.is_in_place()) {
-      target_.store(output_.data, output_.pitch);
+      // From a copy. Were the panel's address to escape, each row would read its members again.
+      Region<T, Way>(target_).store(output_.data, output_.pitch);
     }
   }
 
