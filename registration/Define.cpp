@@ -17,17 +17,18 @@ void refuse_cuda(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
 
 class CastAndCall final : public c10::OperatorKernel {
  public:
-  explicit CastAndCall(CastRule cast) : cast_(cast) {}
+  CastAndCall(CastRule cast, size_t first) : cast_(cast), first_(first) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
                   torch::jit::Stack* stack) const {
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    cast_(std::span(*stack).last(op.schema().arguments().size()));
+    cast_(std::span(*stack).last(op.schema().arguments().size() - first_));
     op.callBoxed(stack);
   }
 
  private:
   CastRule cast_;
+  size_t first_;
 };
 
 }  // namespace
@@ -40,22 +41,31 @@ void raise_16_bit_to_float32(std::span<c10::IValue> arguments) {
   }
 }
 
-void detail::define(torch::Library& m, const std::string& schema, MakeKernel run, MakeKernel meta,
-                    CastRule cast) {
+void bind_autocast(torch::Library& m, const std::string& name, CastRule cast, size_t first) {
+  if (cast == nullptr) {
+    return;
+  }
+  for (const DispatchKey key : {DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA}) {
+    auto kernel = std::make_unique<CastAndCall>(cast, first);
+    m.impl(name.c_str(),
+           torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+  }
+}
+
+Definition detail::define(torch::Library& m, const std::string& schema, MakeKernel run,
+                          MakeKernel meta, Traits traits) {
   const std::string name = schema.substr(0, schema.find('('));
   const auto bind = [&](DispatchKey key, torch::CppFunction kernel) {
     m.impl(name.c_str(), torch::dispatch(key, std::move(kernel)));
   };
-  m.def(schema.c_str());
+  const std::vector<at::Tag> tags(traits.may_wait_for_gpu ? 1 : 0, at::Tag::cudagraph_unsafe);
+  m.def(schema.c_str(), tags);
   bind(DispatchKey::CPU, run());
   bind(DispatchKey::CUDA,
        built_with_cuda() ? run() : torch::CppFunction::makeFromBoxedFunction<refuse_cuda>());
   bind(DispatchKey::Meta, meta());
-  if (cast != nullptr) {
-    for (const DispatchKey key : {DispatchKey::AutocastCPU, DispatchKey::AutocastCUDA}) {
-      bind(key, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<CastAndCall>(cast)));
-    }
-  }
+  bind_autocast(m, name, traits.cast);
+  return {name, traits.cast};
 }
 
 }  // namespace aten_ops

@@ -13,6 +13,7 @@
 #include <tuple>
 
 #include "dispatch/Operator.h"
+#include "registration/CompiledAutograd.h"
 #include "registration/TorchVersions.h"
 
 // Makes an operator differentiable in both modes, the way ATen's generated code does. The simpler
@@ -21,7 +22,8 @@
 //
 //   kOp, kNode                      the operator's qualified name, and that of its grad_fn
 //   Signature                       the operator's C++ type
-//   save(result, arguments...)      a tuple of what backward needs; it must own its contents
+//   save(result, arguments...)      a tuple of what backward needs; it must own its contents,
+//                                   and a struct in it needs fields(): see CompiledAutograd.h
 //   backward(wanted, grad, saved...)      a gradient for each tensor argument; only those whose
 //                                         bit is set in `wanted` need be defined
 //   jvp(tangents, result, arguments...)   the result's tangent, from one for each tensor argument
@@ -127,34 +129,74 @@ class FormulaNode<Formulas, std::tuple<Saved...>> : public torch::autograd::Node
     std::apply([&](auto&... each) { (release(each), ...); }, saved_);
   }
 
+  void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& description) const override {
+    // The description only reads them.
+    auto& saved = const_cast<decltype(saved_)&>(saved_);
+    describe_saved(description, SavedLeaves(saved), asked().wanted.to_ullong());
+  }
+
+  Gradients apply_with_saved(const Gradients& grads,
+                             torch::dynamo::autograd::SwapSavedVariables& swap) override {
+    const auto no_tensor = [](const SavedVariable& /*variable*/) { return at::Tensor(); };
+    const auto run = [model = unpacked(no_tensor), request = asked()](
+                         const Gradients& incoming, const std::vector<c10::IValue>& values) {
+      std::tuple<Saved...> saved = model;
+      fill(SavedLeaves(saved), values);
+      return backward(request, incoming, saved);
+    };
+    return trace_backward(*this, swap, SavedLeaves(saved_), grads, run);
+  }
+
  protected:
   Gradients apply(Gradients&& grads) override {
     const std::scoped_lock lock(mutex_);
-    if (std::ranges::none_of(grads, &at::Tensor::defined)) {
-      return Gradients(num_outputs());
-    }
+    return backward(asked(), grads,
+                    unpacked([&](const SavedVariable& each) { return each.unpack(getptr()); }));
+  }
+
+ private:
+  // Which gradients the engine wants, and how many there are.
+  struct Asked {
     Wanted wanted;
-    for (size_t i = 0; i < num_outputs(); ++i) {
-      wanted.set(i, task_should_compute_output(i));
+    size_t count;
+  };
+
+  Asked asked() const {
+    Asked result{{}, num_outputs()};
+    for (size_t i = 0; i < result.count; ++i) {
+      result.wanted.set(i, task_should_compute_output(i));
     }
-    const auto unpack = [&]<typename T>(const T& value) {
+    return result;
+  }
+
+  template <typename Unpack>
+  std::tuple<Saved...> unpacked(const Unpack& unpack) const {
+    const auto one = [&]<typename T>(const T& value) {
       if constexpr (std::is_same_v<T, SavedVariable>) {
-        return value.unpack(getptr());
+        return unpack(value);
       } else {
         return value;
       }
     };
-    const auto backward = [&](const auto&... each) {
-      if constexpr (kResults<Formulas> == 1) {
-        return Formulas::backward(wanted, grads[0], unpack(each)...);
-      } else {
-        return Formulas::backward(wanted, grads, unpack(each)...);
-      }
-    };
-    return std::apply(backward, saved_);
+    return std::apply([&](const auto&... each) { return std::tuple<Saved...>(one(each)...); },
+                      saved_);
   }
 
- private:
+  static Gradients backward(const Asked& request, const Gradients& grads,
+                            const std::tuple<Saved...>& saved) {
+    if (std::ranges::none_of(grads, &at::Tensor::defined)) {
+      return Gradients(request.count);
+    }
+    const auto run = [&](const auto&... each) {
+      if constexpr (kResults<Formulas> == 1) {
+        return Formulas::backward(request.wanted, grads[0], each...);
+      } else {
+        return Formulas::backward(request.wanted, grads, each...);
+      }
+    };
+    return std::apply(run, saved);
+  }
+
   std::tuple<std::conditional_t<kIsTensor<Saved>, SavedVariable, Saved>...> saved_;
 };
 

@@ -80,11 +80,13 @@ std::vector<at::Tensor> Members::call_op(torch::jit::Stack stack) const {
   return results;
 }
 
-void define_batched_form(torch::Library& m, const std::string& name, BatchedForm form) {
+void define_batched_form(torch::Library& m, const Definition& plain, BatchedForm form) {
+  const std::string& name = plain.name;
   const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(("aten_ops::" + name).c_str(), "");
   const std::string schema = toString(op.schema());
   const std::string batched = "_vmap_" + name;
   m.def((batched + "(SymInt members, " + schema.substr(schema.find('(') + 1)).c_str());
+  bind_autocast(m, batched, plain.cast, /*first=*/1);
   // The second key lets an outer vmap see the operators that the form is composed of.
   for (const c10::DispatchKey key : {c10::DispatchKey::CompositeImplicitAutograd,
                                      c10::DispatchKey::FuncTorchBatchedDecomposition}) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "registration/Define.h"
+
 // torch.func.vmap maps an operator over the members of a batch. Where they cannot be joined into
 // one plain call, it calls the operator's batched form, `_vmap_<name>`. That takes the number of
 // members, and then the operator's arguments. Each tensor is a stack: it has a new first dimension,
@@ -31,7 +33,6 @@ struct Members {
 // right order, and may be of a wider type.
 using BatchedForm = std::vector<at::Tensor> (*)(const Members&);
 
-// For an operator that is defined already.
-void define_batched_form(torch::Library& m, const std::string& name, BatchedForm form);
+void define_batched_form(torch::Library& m, const Definition& plain, BatchedForm form);
 
 }  // namespace aten_ops

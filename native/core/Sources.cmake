@@ -9,6 +9,7 @@ aten_ops_batch(Core.cpp HOST
   native/core/SumOfParts.cpp
   native/cpu/rows/TilePlan.cpp
   native/cuda/rows/RowPlan.cpp
+  registration/CompiledAutograd.cpp
   registration/Define.cpp
   registration/Members.cpp
   registration/Overrides.cpp

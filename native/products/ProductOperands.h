@@ -26,6 +26,8 @@ class Vectors {
   at::Tensor out(const at::Tensor& result) const;
   at::Tensor result(const at::Tensor& out) const;
 
+  auto fields() { return std::tie(a_, b_); }
+
  private:
   bool a_ = false;
   bool b_ = false;

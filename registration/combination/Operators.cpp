@@ -21,14 +21,14 @@ void promote_to_wider(std::span<c10::IValue> arguments) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
-  define(m, "linear_combination(Tensor input, Tensor coefficients) -> Tensor",
-         native::linear_combination, native::linear_combination_meta, promote_to_wider);
+  const Definition linear_combination = define(
+      m, "linear_combination(Tensor input, Tensor coefficients) -> Tensor",
+      native::linear_combination, native::linear_combination_meta, {.cast = promote_to_wider});
+  define_batched_form(m, linear_combination, batched::linear_combination);
 
-  define(m, "_inner_products(Tensor a, Tensor b) -> Tensor", native::inner_products,
-         native::inner_products_meta);
-
-  define_batched_form(m, "linear_combination", batched::linear_combination);
-  define_batched_form(m, "_inner_products", batched::inner_products);
+  const Definition inner_products = define(m, "_inner_products(Tensor a, Tensor b) -> Tensor",
+                                           native::inner_products, native::inner_products_meta);
+  define_batched_form(m, inner_products, batched::inner_products);
 }
 
 }  // namespace aten_ops

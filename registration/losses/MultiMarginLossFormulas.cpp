@@ -18,6 +18,8 @@ struct Options {
   double margin;
   c10::SymInt divisor;
   bool is_reduced;
+
+  auto fields() { return std::tie(p, margin, divisor, is_reduced); }
 };
 
 Options options_of(const Tensor& target, int64_t p, double margin, std::string_view reduction) {

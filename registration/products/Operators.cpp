@@ -7,9 +7,9 @@ namespace aten_ops {
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   define(m, "log_matmul(Tensor a, Tensor b) -> Tensor", native::log_matmul, native::log_matmul_meta,
-         raise_16_bit_to_float32);
+         {.cast = raise_16_bit_to_float32});
   define(m, "max_matmul(Tensor a, Tensor b) -> (Tensor values, Tensor indices)", native::max_matmul,
-         native::max_matmul_meta, raise_16_bit_to_float32);
+         native::max_matmul_meta, {.cast = raise_16_bit_to_float32});
 
   define(m, "_log_matmul_direct(Tensor a, Tensor b) -> Tensor", native::log_matmul_direct,
          native::log_matmul_meta);

@@ -30,6 +30,8 @@ class Reduction {
 
   Tensor weights(const Tensor& x) const;
 
+  auto fields() { return std::tie(dims_); }
+
   // The Jacobian of the weights, which is symmetric, times `vector`.
   Tensor jacobian_times(const Tensor& vector, const Tensor& w) const {
     return w * (vector - sum(vector * w));

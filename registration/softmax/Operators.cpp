@@ -20,11 +20,11 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   using Softmax = native::Softmax<false>;
   using LogSoftmax = native::Softmax<true>;
   define(m, "softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor", Softmax::forward,
-         Softmax::forward_meta, default_dtype_to_float32);
+         Softmax::forward_meta, {.cast = default_dtype_to_float32});
   define(m, "log_softmax(Tensor self, int? dim, ScalarType? dtype=None) -> Tensor",
-         LogSoftmax::forward, LogSoftmax::forward_meta, default_dtype_to_float32);
+         LogSoftmax::forward, LogSoftmax::forward_meta, {.cast = default_dtype_to_float32});
   define(m, "logsumexp(Tensor self, int[1]? dim, bool keepdim=False) -> Tensor", native::logsumexp,
-         native::logsumexp_meta, raise_16_bit_to_float32);
+         native::logsumexp_meta, {.cast = raise_16_bit_to_float32});
 
   define(
       m,

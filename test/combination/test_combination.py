@@ -5,7 +5,7 @@ import unittest
 import aten_ops
 import torch
 from overridden import OverridesCase
-from support import NeedsCuda
+from support import NeedsCuda, peak_bytes
 from torch import func
 from torch.testing import assert_close
 
@@ -18,6 +18,30 @@ class OnCpu(OverridesCase):
             )
             loop = torch.stack(list(map(aten_ops.linear_combination, x, c)))
             assert_close(func.vmap(aten_ops.linear_combination)(x, c), loop, rtol=0, atol=0)
+
+    def assert_vmap_equals_a_loop(self, x, c):
+        loop = torch.stack(list(map(aten_ops.linear_combination, x, c)))
+        nested = func.vmap(func.vmap(aten_ops.linear_combination))(x[None], c[None])[0]
+        for batched in (func.vmap(aten_ops.linear_combination)(x, c), nested):
+            assert_close(batched, loop, rtol=0, atol=0)
+
+    def test_vmap_of_integers_wraps_as_they_do(self):
+        for dtype in (torch.uint8, torch.int8, torch.int16, torch.int32, torch.uint32, torch.int64):
+            with self.subTest(dtype):
+                x, c = (
+                    torch.randint(-(2**63), 2**63 - 1, shape, device=self.device).to(dtype)
+                    for shape in [(2, 99, 4), (2, 3, 99)]
+                )
+                self.assert_vmap_equals_a_loop(x, c)
+
+    def test_vmap_of_integers_is_exact_for_sums_too_long_for_float64(self):
+        x = torch.full((2, 2**21 + 2**10 + 1), -1, device=self.device, dtype=torch.int32)
+        self.assert_vmap_equals_a_loop(x, x.unsqueeze(1))
+
+    def test_vmap_keeps_a_complex_infinity(self):
+        x = self.tensor([[[torch.inf + 2j], [1j]], [[3], [-torch.inf]]])
+        self.assert_vmap_equals_a_loop(x, self.tensor([[[2.0, 1]], [[1, 3]]]))
+        self.assert_vmap_equals_a_loop(x, self.tensor([[[2 + 1j, 1]], [[1, 3 - 1j]]]))
 
     def test_linear_combination_is_as_stock(self):
         for dtype in (torch.float32, torch.float64, torch.int32, torch.bool, torch.complex64):
@@ -42,6 +66,16 @@ class OnCpu(OverridesCase):
 
 class OnCuda(NeedsCuda, OnCpu):
     pass
+
+
+class Memory(unittest.TestCase):
+    def test_vmap_of_integers_does_not_hold_every_term(self):
+        x, c = (
+            torch.ones(2, 256, 512, dtype=torch.int32),
+            torch.ones(2, 256, 256, dtype=torch.int32),
+        )
+        peak = peak_bytes(lambda: func.vmap(aten_ops.linear_combination)(x, c))
+        self.assertLess(peak, 20 * x.nbytes)
 
 
 class Autocast(unittest.TestCase):

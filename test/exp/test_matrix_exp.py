@@ -72,6 +72,17 @@ class OnCpu(Case):
 
 
 class OnCuda(NeedsCuda, OnCpu):
+    def test_large_matrices_compile_with_cuda_graphs_around_them(self):
+        def function(a):
+            return aten_ops.matrix_exp(a.sin() / 8).cos().sum()
+
+        compiled = torch.compile(function, mode="reduce-overhead", fullgraph=True)
+        # The compiler warms up, then records, and then replays.
+        for _ in range(3):
+            a = self.random(2, 65, 65).requires_grad_()
+            expected, result = function(a), compiled(a)
+            assert_close(torch.autograd.grad(result, a), torch.autograd.grad(expected, a))
+
     def test_only_large_matrices_wait_and_only_once(self):
         for side, waits in [(64, 0), (65, 1)]:
             a = torch.randn(3, side, side, device=self.device)

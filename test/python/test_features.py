@@ -7,6 +7,8 @@ import torch
 from support import Case, NeedsCuda, first
 from tables import OPERATORS, ROWS
 from torch import func
+from torch._dynamo import compiled_autograd
+from torch._dynamo.utils import counters
 from torch.testing import assert_close
 
 
@@ -77,6 +79,22 @@ class OnCpu(Case):
         compiled = torch.compile(run_all, fullgraph=True, dynamic=True)
         assert_close(results_and_gradients(compiled), results_and_gradients(run_all))
 
+    def test_compiled_autograd(self):
+        compiler = torch.compile(backend="aot_eager", fullgraph=True)
+        torch.compiler.reset()
+
+        # The rows share one cache of traces, so each must tell its own apart.
+        def check(row, tensors):
+            for each in (tensors, row.tensors(11, device=self.device)):
+                expected = with_gradients(row.defined, each)
+                with compiled_autograd._enable(compiler):
+                    assert_close(with_gradients(row.ours, each), expected)
+
+        before = counters["compiled_autograd"]["captures"]
+        with torch._dynamo.config.patch(recompile_limit=4 * len(ROWS)):
+            self.for_each_row(check)
+        self.assertGreater(counters["compiled_autograd"]["captures"], before)
+
     def test_exports_for_all_sizes(self):
         def check(row, tensors):
             larger = row.tensors(11, device=self.device)
@@ -131,6 +149,20 @@ class OnCpu(Case):
                         assert_close(one, function(*member))
 
         self.for_each_row(check)
+
+    def test_vmap_under_autocast_equals_a_loop(self):
+        def check(row, tensors):
+            # With each floating argument in turn in float32, and then with none.
+            for wide in (*floating(tensors), None):
+                mixed = [x.float() if i == wide else x for i, x in enumerate(tensors)]
+                for count in range(1, len(mixed) + 1):
+                    dims = tuple(0 if i < count else None for i in range(len(mixed)))
+                    stacks = [torch.stack([x, x]) for x in mixed[:count]] + mixed[count:]
+                    with torch.autocast(self.device, torch.bfloat16):
+                        batched = func.vmap(row.ours, dims)(*stacks)
+                        assert_close(first(batched)[1], first(row.ours(*mixed)))
+
+        self.for_each_row(check, dtype=torch.bfloat16)
 
     def test_vmap_nests_and_compiles(self):
         def check(row, tensors):

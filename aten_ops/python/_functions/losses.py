@@ -27,9 +27,9 @@ def multi_margin_loss(
         weight: A factor for each class, (C).
         reduction: "none", "sum" or "mean", which divides by N.
     """
-    p = as_number("p", p)
+    power = as_number("p", p)
     # Stock takes 2.0 too.
-    p = int(p) if isinstance(p, float) and p.is_integer() else p
+    p = int(power) if isinstance(power, float) and power.is_integer() else power
     result: Tensor = ops.multi_margin_loss.default(
         input, as_indices(target, input.device), p, as_number("margin", margin), weight, reduction
     )

@@ -10,9 +10,13 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey, DispatchKeySet
+from torch._ops import OpOverload
 
 from .._library import ops
 from ._signature import Names, Operand, Rule, Signature, dimension_of
+
+_AUTOCAST_KEYS = {"cpu": DispatchKey.AutocastCPU, "cuda": DispatchKey.AutocastCUDA}
 
 
 class BatchInfo(Protocol):
@@ -49,6 +53,18 @@ def _listed(results: Tensor | Sequence[Tensor | None]) -> list[Any]:
     return [results] if isinstance(results, Tensor) else list(results)
 
 
+def _models(op: OpOverload, device: str, samples: Sequence[object]) -> list[Any]:
+    """The results for samples on the meta device, as if they were on `device`."""
+    key = _AUTOCAST_KEYS.get(device)
+    if (
+        key is not None
+        and torch.is_autocast_enabled(device)
+        and op.has_kernel_for_dispatch_key(key)
+    ):
+        return _listed(op.redispatch(DispatchKeySet(key), *samples))
+    return _listed(op(*samples))
+
+
 def _run(
     rule: Rule, info: BatchInfo, in_dims: Sequence[int | None], *given: object
 ) -> tuple[object, object]:
@@ -58,7 +74,7 @@ def _run(
     stacks = [x.unsqueeze(0) if dim is None else x.movedim(dim, 0) for x, dim in batched]
     samples = [torch.empty(x.shape[1:], dtype=x.dtype, device="meta") for x in stacks]
     # This also refuses a bad sample in its own terms, before a batch dimension can hide the fault.
-    models = _listed(rule.op(*_replace_tensors(arguments, samples)))
+    models = _models(rule.op, stacks[0].device.type, _replace_tensors(arguments, samples))
     signature = rule.describe(
         *_replace_tensors(arguments, (Operand(x.shape, x.dtype) for x in samples))
     )
