@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "dispatch/Stub.h"
 
 namespace aten_ops::native {
@@ -19,6 +21,9 @@ using CombineSlicesKernel = void(const Rows& rows, const at::TensorBase& coeffic
 // Whether the current stream of `device` is being captured in a graph.
 using IsCapturingKernel = bool(c10::Device device);
 
+// CUDA only. Why our kernels cannot run on `device`, and the cure. It is empty if they can.
+using MissingCodeKernel = const std::string&(c10::Device device);
+
 }  // namespace aten_ops::native
 
 namespace at::native {
@@ -27,5 +32,6 @@ DECLARE_DISPATCH(aten_ops::native::RowSumKernel*, aten_ops_row_sum_stub)
 DECLARE_DISPATCH(aten_ops::native::GemmKernel*, aten_ops_gemm_stub)
 DECLARE_DISPATCH(aten_ops::native::CombineSlicesKernel*, aten_ops_combine_slices_stub)
 DECLARE_DISPATCH(aten_ops::native::IsCapturingKernel*, aten_ops_is_capturing_stub)
+DECLARE_DISPATCH(aten_ops::native::MissingCodeKernel*, aten_ops_missing_code_stub)
 
 }  // namespace at::native

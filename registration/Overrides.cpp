@@ -74,6 +74,7 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def("_disable_overrides", disable);
   m.def("_overrides_enabled", is_enabled);
   m.def("_override_counts", counts);
+  m.def("_missing_code", [](c10::Device device) { return native::missing_code(device); });
   if (c10::utils::check_env("ATEN_OPS_OVERRIDE") == true) {
     enable();
   }

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "dispatch/Types.h"
+#include "native/core/Device.h"
 #include "registration/TorchVersions.h"
 
 // An override is a function with a stock operator's arguments, which stands in front of the stock
@@ -18,8 +19,10 @@ using Outcome = std::optional<at::Tensor>;
 
 inline constexpr int64_t kMaxRank = 25;  // of an OffsetCalculator
 
+// Whether our kernels can take it.
 inline bool is_plain(const at::Tensor& tensor) {
-  return tensor.dim() <= kMaxRank && !has_names(tensor);
+  return tensor.dim() <= kMaxRank && !has_names(tensor) &&
+         (!tensor.is_cuda() || native::missing_code(tensor.device()).empty());
 }
 
 inline bool is_plain_floating(const at::Tensor& tensor) {

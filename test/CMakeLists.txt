@@ -95,6 +95,10 @@ foreach(file IN LISTS python_files)
     ENVIRONMENT_MODIFICATION "PYTHONPATH=path_list_prepend:${python_path}")
 endforeach()
 
+# All of its tests need a GPU.
+set_tests_properties(python/test_devices.py PROPERTIES
+  SKIP_REGULAR_EXPRESSION "OK \\(skipped=[2-9]")
+
 add_python_suite(install install)
 # pip builds with this build's settings, so that ccache can serve it.
 set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"

@@ -12,6 +12,7 @@ from torch import Tensor
 from . import __version__, built_with_cuda
 from ._checks import Case, Function
 from ._families import modules_in
+from ._library import BUILD, ops
 
 
 def _cases(device: str) -> list[Case]:
@@ -41,13 +42,17 @@ def _check(case: Case) -> bool:
 
 def main() -> int:
     has_gpu = torch.cuda.is_available()
-    kernels = "CPU and CUDA kernels" if built_with_cuda() else "CPU kernels only"
-    print(f"aten_ops {__version__} ({kernels})")
+    cuda = f"and CUDA kernels for {BUILD.architectures}" if built_with_cuda() else "only"
+    print(f"aten_ops {__version__} (CPU kernels {cuda})")
     print(f"torch {torch.__version__}, Python {platform.python_version()}")
     print(f"CPU: {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
     print(f"GPU: {torch.cuda.get_device_name() if has_gpu else 'none'}")
-    verdicts = []
-    for device in ["cpu", "cuda"] if has_gpu and built_with_cuda() else ["cpu"]:
+    uses_gpu = has_gpu and built_with_cuda()
+    missing = uses_gpu and ops._missing_code(torch.device("cuda", torch.cuda.current_device()))
+    if missing:
+        print(f"The GPU is NOT USED: {missing}")
+    verdicts = [not missing]
+    for device in ["cpu", "cuda"] if uses_gpu and not missing else ["cpu"]:
         print(f"\n{device + ', float32':<20}{'aten_ops':>13}{'stock':>13}   against float64")
         verdicts += [_check(case) for case in _cases(device)]
     return 0 if all(verdicts) else 1

@@ -17,6 +17,7 @@ class Build:
     version: str
     torch: str  # major.minor
     cuda: str  # the major version; empty if there are no CUDA kernels
+    architectures: str  # of those kernels, as in TORCH_CUDA_ARCH_LIST
 
 
 def _source() -> str:

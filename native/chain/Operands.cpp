@@ -2,7 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
-#include "native/core/Capture.h"
+#include "native/core/Device.h"
 
 namespace aten_ops::native::chain {
 namespace {

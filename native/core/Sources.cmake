@@ -1,7 +1,7 @@
 aten_ops_batch(Core.cpp HOST
   native/core/Batch.cpp
-  native/core/Capture.cpp
   native/core/Checks.cpp
+  native/core/Device.cpp
   native/core/Gemm.cpp
   native/core/MatrixProducts.cpp
   native/core/PlanLog.cpp
@@ -25,4 +25,5 @@ aten_ops_batch(CoreCuda.cpp CUDA
   registration/core/CudaKernels.cpp)
 aten_ops_batch(Core.cu CUDA
   native/cuda/DeviceLimits.cu
-  native/cuda/RowSum.cu)
+  native/cuda/RowSum.cu
+  OPTIONS "-DATEN_OPS_ARCHITECTURES=\"${ATEN_OPS_ARCHITECTURES}\"")

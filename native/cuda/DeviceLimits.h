@@ -12,7 +12,12 @@ struct DeviceLimits {
   bool can_overlap_launches = false;
 };
 
-// Cached after the first call. `device` is the current device.
+// Cached after the first call. `device` is the current device. This throws if the library has no
+// code for it. Its `cluster_blocks` is only an upper bound.
 const DeviceLimits& device_limits(c10::Device device);
+
+// With the clusters that the current context and stream have room for. A green context, or a client
+// of MPS, has only some of the multiprocessors.
+DeviceLimits stream_limits(c10::Device device);
 
 }  // namespace aten_ops::native::cuda

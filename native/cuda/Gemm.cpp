@@ -2,6 +2,7 @@
 #include <ATen/cuda/CUDAContextLight.h>
 #include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <c10/util/env.h>
 #include <cublas_v2.h>
 
 #include <algorithm>
@@ -99,7 +100,11 @@ void gemm(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBa
   const c10::cuda::CUDAGuard guard(out.device());
   log_plan("gemm", "cuBLAS", a.sizes(), " times ", b.sizes());
   if (c10::toRealValueType(a.scalar_type()) == c10::kDouble) {
-    multiply<double>(out, a, b, accumulates, CUBLAS_COMPUTE_64F);
+    // This variable has cuBLAS emulate float64 in fixed point, which loses small entries. Pedantic
+    // overrules it, but is kept for that case, as it may also turn off the tensor cores.
+    static const bool may_emulate = c10::utils::has_env("CUBLAS_EMULATE_DOUBLE_PRECISION");
+    multiply<double>(out, a, b, accumulates,
+                     may_emulate ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F);
   } else {
     // Pedantic keeps the environment from turning on TF32. For 16-bit types, whose products are
     // exact in any case, it would turn off the tensor cores.

@@ -33,10 +33,11 @@ void launch(void (*kernel)(Parameters...), c10::Device device, const LaunchShape
             const Arguments&... arguments) {
   constexpr int kSharedBytesWithoutOptIn = 32 * 1024;  // 48 KB, less any kernel's static share
   check_grid(shape);
+  const DeviceLimits& limits = device_limits(device);
   if (shape.shared_bytes > kSharedBytesWithoutOptIn) {
     // Always the same value: another thread may be about to launch this kernel with more.
     C10_CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                        device_limits(device).shared_bytes_per_block));
+                                        limits.shared_bytes_per_block));
   }
   if (shape.cluster_blocks > kPortableClusterBlocks) {
     C10_CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
@@ -53,7 +54,7 @@ void launch(void (*kernel)(Parameters...), c10::Device device, const LaunchShape
     cluster.id = cudaLaunchAttributeClusterDimension;
     cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
   }
-  if (shape.overlaps_previous && device_limits(device).can_overlap_launches) {
+  if (shape.overlaps_previous && limits.can_overlap_launches) {
     cudaLaunchAttribute& overlap = attributes[config.numAttrs++];
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;

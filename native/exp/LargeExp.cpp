@@ -13,7 +13,7 @@
 
 #include "dispatch/CombinationStubs.h"
 #include "dispatch/ExpStubs.h"
-#include "native/core/Capture.h"
+#include "native/core/Device.h"
 #include "native/core/Gemm.h"
 #include "native/core/PlanLog.h"
 #include "native/core/Rows.h"

@@ -18,6 +18,10 @@ class OnCpu(OverridesCase):
             self.assertEqual(loss(x[:0], none, reduction="sum").item(), 0)
             self.assertTrue(loss(x[:0], none).isnan())
             self.assertTrue(loss(self.tensor([0, math.nan, 0.5]), zero).isnan())
+            for scores in ([math.inf, math.inf, 0], [-math.inf, -math.inf, 0]):
+                self.assertTrue(loss(self.tensor(scores), zero).isnan())
+            self.assertEqual(loss(self.tensor([-math.inf, 0, 0]), zero).item(), math.inf)
+            self.assertEqual(loss(self.tensor([math.inf, -math.inf, 0]), zero).item(), 0)
             self.assertEqual(loss(self.tensor([1e20, 1e20]), zero).item(), 0.5)
             wide = torch.zeros(2**24, device=self.device)
             self.assertAlmostEqual(loss(wide, zero, margin=0.1).item(), 0.1, delta=1e-6)

@@ -1,4 +1,5 @@
-# Decides whether to build for CUDA and for which GPUs. Sets ATEN_OPS_WITH_CUDA.
+# Decides whether to build for CUDA and for which GPUs. Sets ATEN_OPS_WITH_CUDA and
+# ATEN_OPS_ARCHITECTURES.
 
 # Translates TORCH_CUDA_ARCH_LIST, such as "8.0 9.0+PTX" or "Ampere;Hopper", for CMake.
 function(_aten_ops_translate_architectures result torch_list)
@@ -85,7 +86,11 @@ if(NOT obstacle)
     set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION -std=c++20)
     set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION -std=c++20)
   endif()
-  message(STATUS "${summary}; CUDA kernels for ${architectures}")
+  # In the notation of TORCH_CUDA_ARCH_LIST, for messages.
+  list(TRANSFORM architectures REPLACE "^([0-9]+)([0-9][af]?)(-virtual)?$" "\\1.\\2+PTX")
+  list(TRANSFORM architectures REPLACE "^([0-9]+)([0-9][af]?)-real$" "\\1.\\2")
+  list(JOIN architectures " " ATEN_OPS_ARCHITECTURES)
+  message(STATUS "${summary}; CUDA kernels for ${ATEN_OPS_ARCHITECTURES}")
 elseif(ATEN_OPS_CUDA AND NOT ATEN_OPS_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "aten_ops: ATEN_OPS_CUDA is ON, but ${obstacle}.")
 else()

@@ -6,7 +6,8 @@ if(ATEN_OPS_WITH_CUDA)
   set(cuda_major "${ATEN_OPS_TORCH_CUDA}")
 endif()
 file(CONFIGURE OUTPUT "${package}/build.json" CONTENT
-  [[{"version": "${PROJECT_VERSION}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}"}]])
+  [[{"version": "${PROJECT_VERSION}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}",
+    "architectures": "${ATEN_OPS_ARCHITECTURES}"}]])
 
 set(source "${PROJECT_SOURCE_DIR}/aten_ops/python")
 file(GLOB entries CONFIGURE_DEPENDS "${source}/*")

@@ -101,7 +101,7 @@ template <typename Op>
 void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_parts = {}) {
   const c10::cuda::CUDAGuard guard(rows.device);
   const RowProblem problem = describe_rows<Op>(rows);
-  const RowPlan plan = choose_row_plan(name, problem, device_limits(rows.device));
+  const RowPlan plan = choose_row_plan(name, problem, stream_limits(rows.device));
   const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
   const Totals<Op> totals{static_cast<typename Op::opmath_t*>(
       add_parts ? add_parts(row_blocks * plan.blocks_per_row) : nullptr)};

@@ -1,15 +1,20 @@
-#include "native/core/Capture.h"
+#include "native/core/Device.h"
 
 #include "dispatch/CoreStubs.h"
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_is_capturing_stub);
+DEFINE_DISPATCH(aten_ops_missing_code_stub);
 }  // namespace at::native
 
 namespace aten_ops::native {
 
 bool is_capturing(c10::Device device) {
   return at::native::aten_ops_is_capturing_stub(device.type(), device);
+}
+
+const std::string& missing_code(c10::Device device) {
+  return at::native::aten_ops_missing_code_stub(device.type(), device);
 }
 
 }  // namespace aten_ops::native
