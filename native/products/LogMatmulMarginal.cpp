@@ -34,7 +34,7 @@ at::Tensor spread(const std::optional<at::Tensor>& tensor, int64_t operand) {
 
 // Halves the terms until they fit a chunk, or are those of one output.
 void accumulate(const Terms& terms) {
-  // On the CPU a chunk stays in the cache, and on a GPU it outlasts its launches.
+  // On the CPU a chunk stays in the cache. On a GPU it takes longer to run than to launch.
   const int64_t chunk = terms.a.is_cpu() ? 1 << 19 : 1 << 24;
   const std::vector<int64_t> shape = at::infer_size(terms.a.sizes(), terms.b.sizes());
   const auto longest = std::max_element(shape.begin(), shape.end() - 1);

@@ -13,6 +13,8 @@ aten_ops_batch(ProductsCpu.cpp CPU
   native/products/cpu/LogMatmulKernel.cpp
   native/products/cpu/MaxMatmulKernel.cpp
   registration/products/CpuKernels.cpp)
+# The longest batch. After an edit the other cores are idle, so its assembler takes two threads.
+set(has_threads "$<VERSION_GREATER_EQUAL:${CMAKE_CUDA_COMPILER_VERSION},13>")
 aten_ops_batch(Products.cu CUDA
   native/products/cuda/Factors.cu
   native/products/cuda/LogMatmul.cu
@@ -21,4 +23,5 @@ aten_ops_batch(Products.cu CUDA
   native/products/cuda/MaxMatmulBackward.cu
   native/products/cuda/TensorBackward.cu
   native/products/cuda/TensorForward.cu
-  registration/products/CudaKernels.cpp)
+  registration/products/CudaKernels.cpp
+  OPTIONS "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${has_threads}>:-Xptxas=--split-compile=2>")

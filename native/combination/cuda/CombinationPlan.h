@@ -25,7 +25,7 @@ constexpr int lane_positions(Access access, int element_bytes) {
   return std::min(kPackBytes / element_bytes, access == Access::Strided ? 4 : 8);
 }
 
-// A warp makes this many slices, or few if there are no more and it is Packed.
+// A warp makes this many slices, or the smaller number for a Packed call that has no more.
 inline constexpr int kOutputsPerWarp = 8;
 inline constexpr int kFewOutputs = 4;
 

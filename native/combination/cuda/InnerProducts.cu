@@ -73,7 +73,7 @@ __device__ void sum_over_warp(const std::array<T, Count>& values, int first_inde
     constexpr int kHalf = Count / 2;
     std::array<T, kHalf> kept;
     unrolled<kHalf>([&](int i) {
-      // Copies: a choice between references would move complex values to local memory.
+      // By value, as a choice between references would move complex values to local memory.
       kept[i] = (is_upper ? T(values[i + kHalf]) : T(values[i])) +
                 exchange(is_upper ? T(values[i]) : T(values[i + kHalf]), Distance);
     });

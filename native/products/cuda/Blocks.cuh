@@ -25,7 +25,7 @@ struct Encoded<float> {
   using Bf16 = Pair<c10::BFloat16>;
   enum Part : uint8_t { kHigh, kLow };
 
-  // Each four are the left operand of one mma instruction.
+  // Each group of four words is the left operand of one mma instruction.
   std::array<uint32_t, kPatch * kPatch> words;
 
   // The word with columns 2 * pair and 2 * pair + 1 of `row`.

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(max_factor_threads(sizeof(T)))
   }
   const auto shifts =
       PatchRow<T>::generate([&](int i) { return ranges[patch.x * kPatch + i].greatest; });
-  // Backwards, as the end of the strip is the likeliest to be in the cache.
+  // This reads backwards, as the end of the strip is the likeliest to be in the cache.
   for (int64_t block = end - 1 - offset; block >= begin; block -= step) {
     const Patch<T> values = load(block);
     factors.blocks.at(item, strip, block).store(patch.x, patch.y, make_patch([&](int i, int k) {

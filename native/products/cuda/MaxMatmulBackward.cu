@@ -38,7 +38,7 @@ struct ScatterWork {
   }
 };
 
-// Adding to a float64 loses nothing of a float32. For a float64, this keeps what it loses.
+// A sum in float64. That is enough for float32 terms, and float64 terms add a compensation.
 template <typename T>
 using Sum = std::conditional_t<sizeof(T) == 4, std::array<double, 1>, std::array<double, 2>>;
 

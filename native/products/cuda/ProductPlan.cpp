@@ -47,23 +47,23 @@ bool has_short_offsets(const MatrixProducts& products) {
 bool prefers_direct(const ProductProblem& problem, bool fits_small) {
   const ProductShape& shape = problem.shape;
   if (fits_small) {
-    // Most threads of a lopsided Small product only load.
+    // In a Small product whose sides differ much, most threads would only load.
     const bool is_lopsided = shape.intensity() <= 3.5 && longest(shape) > 16;
     return is_lopsided || (!problem.may_certify && fills_tiles(shape));
   }
-  // Tensor moves each operand three times, and its launches outlast this many exponentials.
+  // The Tensor strategy moves each operand three times, and takes as long to launch as these terms.
   constexpr double kFewTerms = 1 << 23;
   const double terms = static_cast<double>(problem.count * shape.m * shape.n) * shape.k;
   return !problem.may_certify || shape.intensity() <= 12 || terms <= kFewTerms;
 }
 
-// `is_direct` says whether the product would otherwise be so.
+// `is_direct` says whether the product would otherwise take the Direct strategy.
 bool prefers_shallow(const ProductProblem& problem, bool is_direct) {
   const bool is_very_shallow = problem.shape.k <= kMaxShallowDepth / 2;
   if (is_direct) {
     return is_very_shallow || !fills_tiles(problem.shape);
   }
-  // Small's backward is much the faster on certified outputs.
+  // The Small kernel's backward is far faster on certified outputs than on direct ones.
   return !problem.may_certify ||
          (is_very_shallow && problem.shape.intensity() <= 3 && !problem.has_record);
 }

@@ -8,7 +8,7 @@
 namespace aten_ops::native::cuda {
 
 // Leaves the factors of a and b in planes 0 and 1, and their shifts beside them. Returns whether
-// some factor in the block is so faint that a term may underflow. The whole block calls this.
+// some factor in the block is so small that a term may underflow. The whole block calls this.
 template <typename scalar_t, typename T>
 __device__ bool stage_factors(const SmallThread<T>& thread) {
   const Role in_a = thread.role(kA);
