@@ -95,4 +95,10 @@ void dispatch_width(int width, const Body& body) {
   TORCH_INTERNAL_ASSERT(found, "no kernel for width ", width);
 }
 
+// Calls body.operator()<Flag>().
+template <typename Body>
+void dispatch_flag(bool flag, const Body& body) {
+  flag ? body.template operator()<true>() : body.template operator()<false>();
+}
+
 }  // namespace aten_ops::native

@@ -21,12 +21,16 @@
 //
 //   slice.max()           of x, at least the lowest finite value. Only the CPU takes two inputs
 //                         here, and adds them.
-//   slice.sum(term)       of term(j, x...)
+//   slice.sum(term)       of term(j, x...), which may be an array of a few terms
+//   slice.sum_and_test(term, least, exceeds)
+//                         that sum. Sets `exceeds` to whether the last input ever exceeds `least`.
 //   slice.map(value)      writes value(j, x...) to the output
 //   slice.origin          the index in the row at which the part starts
+//   slice.is_whole        whether the part is the whole row
 //
 // The team is the threads that share a part, which on the CPU is one. team.reduce(value, combine)
-// gives each of them the result. `parts` is a thread's share of the States, with max(term) and
+// gives each of them the result. team.any(flag) tells whether a member has the flag, or one of a
+// team that must make the same calls. `parts` is a thread's share of the States, with max(term) and
 // sum(term) of term(state). `rows` is the row of each lane: see Row::gather and Row::scatter.
 //
 // An operator that sets kWritesLate to false writes the row within reduce, so that a split row is

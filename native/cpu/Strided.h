@@ -43,15 +43,4 @@ C10_ALWAYS_INLINE void store_strided(T* target, int64_t stride, int64_t count,
   }
 }
 
-// `mask` is the result of a comparison.
-template <typename T>
-bool all_of(const Vec<T>& mask) {
-  return mask.zero_mask() == 0;
-}
-
-template <typename T>
-bool any_of(const Vec<T>& mask) {
-  return mask.zero_mask() != (1 << kLanes<T>)-1;
-}
-
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

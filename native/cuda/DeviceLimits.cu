@@ -14,7 +14,7 @@ namespace aten_ops::native::cuda {
 namespace {
 
 // Room for the static shared memory of a kernel that also takes the most dynamic memory.
-constexpr int kStaticSharedBytes = 1024;
+constexpr int kStaticSharedBytes = 3072;
 
 // Never launched: its attributes tell how this library was compiled for the device.
 __global__ void probe_kernel() {}

@@ -4,6 +4,7 @@
 #include "native/core/Batch.h"
 #include "native/core/Matrix.h"
 #include "native/exp/Number.h"
+#include "native/exp/Scaling.h"
 
 namespace aten_ops::native {
 
@@ -16,6 +17,19 @@ struct Exponentials : Batch {
   PerOperand<MatrixStrides> strides{};
 
   bool has_direction() const { return data[kExpDirection] != nullptr; }
+};
+
+// A contiguous batch of large matrices in the compute type, between two squarings.
+struct LargeSquarings {
+  c10::Device device;
+  c10::ScalarType dtype;
+  int64_t count;
+  int64_t side;
+  int step;  // the squarings so far
+  const ExpScaling* scalings;
+  void* x;
+  void* excesses;         // of each line, or null if no matrix has upkeep
+  const void* arguments;  // null if no matrix has anything to restore
 };
 
 // Up to this side, a matrix and its derivative fit a GPU's block.

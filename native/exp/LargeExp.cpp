@@ -1,9 +1,7 @@
 #include "native/exp/LargeExp.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/view_as_real.h>
 
@@ -18,8 +16,8 @@
 #include "native/core/PlanLog.h"
 #include "native/core/Rows.h"
 #include "native/exp/Exponentials.h"
-#include "native/exp/Taylor.h"
-#include "native/exp/Triangular.h"
+#include "native/exp/Rescaling.h"
+#include "native/exp/Survey.h"
 
 // Matrices here are (1, count, n, n), or (2, count, n, n) with their derivatives behind them.
 namespace aten_ops::native {
@@ -51,35 +49,33 @@ template <typename T>
 class LargeExponentials {
  public:
   // `powers` has room for three, and holds the first.
-  explicit LargeExponentials(at::Tensor powers) : powers_(std::move(powers)) {
-    make_powers();
-    choose_scalings();
-  }
+  explicit LargeExponentials(at::Tensor powers) : powers_(std::move(powers)) {}
 
   at::Tensor run() {
-    if (std::ranges::any_of(scalings_,
-                            [](ExpScaling scaling) { return scaling.triangles != kHasBoth; })) {
+    make_powers();
+    rescale_arguments();
+    if (any_matrix([](const Survey& a) { return (a.pattern & kHasBoth) != kHasBoth; })) {
       arguments_ = powers_[0][0].clone();
     }
-    if (std::ranges::any_of(early_, [](int count) { return count > 0; })) {
-      powers_[0].mul_(per_matrix([&](int64_t i) { return halved<T>(early_[i]); }));
-      make_powers();
-    }
-    std::vector<T> factors;
-    for (const int power : {1, 2, 3}) {
-      for (int64_t i = 0; i < count_; ++i) {
-        factors.push_back(halved<T>(power * (scalings_[i].squarings - early_[i])));
-      }
-    }
-    powers_.mul_(upload(factors).view({3, 1, count_, 1, 1}));
+    halve_early();
+    choose_scalings();
     at::Tensor x = undo_scaling(evaluate_polynomial());
-    if (std::ranges::count(is_finite_, false) > 0) {
-      x.mul_(per_matrix([&](int64_t i) { return is_finite_[i] ? 1 : NAN; }));
+    rescale(x, -1);
+    if (!std::ranges::all_of(surveys_, is_finite)) {
+      x.mul_(per_matrix([&](int64_t i) { return is_finite(surveys_[i]) ? 1 : NAN; }));
     }
     return x;
   }
 
  private:
+  static bool is_finite(const Survey& a) { return !std::isnan(a.norms[0]); }
+  bool is_dual() const { return powers_.size(1) == 2; }
+
+  template <typename Test>
+  bool any_matrix(const Test& test) const {
+    return std::ranges::any_of(surveys_, test);
+  }
+
   template <typename Value>
   at::Tensor upload(const std::vector<Value>& values) const {
     return at::tensor(values, c10::CppTypeToScalarType<Value>::value)
@@ -95,68 +91,156 @@ class LargeExponentials {
     return upload(values).view({count_, 1, 1});
   }
 
-  void make_powers() const {
+  // Also surveys them. Patterns stay those of the arguments as they came.
+  void make_powers() {
     multiply(powers_[1], powers_[0], powers_[0]);
-    multiply(powers_[2], powers_[1], powers_[0]);
+    // The CPU can look ahead without waiting.
+    const auto is_tiny = [](const Survey& a) {
+      return may_stop_early(a) && a.norms[0] <= Taylor<T>::reach_of(2);
+    };
+    std::vector<Survey> found;
+    if (powers_.is_cpu() && !is_dual()) {
+      found = survey(powers_.narrow(0, 0, 1));
+    }
+    if (!found.empty() && std::ranges::all_of(found, is_tiny)) {
+      powers_[2].zero_();
+    } else {
+      multiply(powers_[2], powers_[1], powers_[0]);
+      found = survey(powers_);
+    }
+    for (size_t i = 0; i < surveys_.size(); ++i) {
+      found[i].pattern = surveys_[i].pattern;
+    }
+    surveys_ = std::move(found);
+  }
+
+  // This is rare, so the host does it.
+  void rescale_arguments() {
+    for (int64_t i = 0; i < count_; ++i) {
+      int& pattern = surveys_[i].pattern;
+      const auto norm = static_cast<T>(surveys_[i].norms[0]);
+      if (is_finite(surveys_[i]) && needs_rescaling(pattern, norm, is_dual())) {
+        const at::Tensor item = powers_[0].select(1, i).cpu();
+        const auto stored = [&](int64_t plane) {
+          return StoredMatrix{plane < item.size(0) ? item[plane].const_data_ptr() : nullptr,
+                              {side_, 1},
+                              item.scalar_type()};
+        };
+        rescalings_.emplace_back(i, HostRescaling(static_cast<int>(side_), stored(0), stored(1),
+                                                  needs_balancing(pattern, norm)));
+        pattern |= rescalings_.back().second.pattern();
+      }
+    }
+    if (!rescalings_.empty()) {
+      rescale(powers_[0], 1);
+      make_powers();
+    }
+  }
+
+  void rescale(const at::Tensor& x, int sign) const {
+    const int64_t reals = x.is_complex() ? 2 : 1;
+    for (const auto& [index, rescaling] : rescalings_) {
+      const at::Tensor item = x.select(1, index).cpu().clone(at::MemoryFormat::Contiguous);
+      auto* real = static_cast<T*>(item.mutable_data_ptr());
+      for (int64_t line = 0; line < item.size(0) * side_; ++line) {
+        for (int64_t j = 0; j < side_ * reals; ++j) {
+          rescaling.apply(*real++, line % side_, j / reals, line >= side_, sign);
+        }
+      }
+      x.select(1, index).copy_(item);
+    }
+  }
+
+  // Of matrices whose cube may have overflowed.
+  void halve_early() {
+    std::ranges::transform(surveys_, early_.begin(), [](const Survey& a) {
+      return halvings_below_one(std::ldexp(a.norms[0], -Taylor<T>::kSafeExponent));
+    });
+    if (std::ranges::max(early_) > 0) {
+      powers_[0].mul_(per_matrix([&](int64_t i) { return halved<T>(early_[i]); }));
+      make_powers();
+    }
+  }
+
+  // A shorter series keeps only the bound in the norm.
+  static bool may_stop_early(const Survey& a) {
+    return is_finite(a) && !is_metzler(a.pattern) && (a.pattern & kIsBalanced) == 0;
+  }
+
+  static int squarings_to_reach(const Survey& a, double reach) {
+    const double unit = Taylor<T>::kReach / reach;
+    return squarings_for<T>(a.norms[0] * unit, a.norms[1] * unit * unit,
+                            a.norms[2] * unit * unit * unit);
   }
 
   void choose_scalings() {
-    const at::Tensor values = powers_.select(1, 0);
-    const at::ScalarType widest = c10::promoteTypes(values.scalar_type(), at::kDouble);
-    const auto has_entries = [](const at::Tensor& part) { return part.any({1, 2}).unsqueeze(0); };
-    const at::Tensor facts =
-        at::cat({at::linalg_vector_norm(values, 1, {2}, false, widest).amax(2),
-                 has_entries(values[0].triu(1)), has_entries(values[0].tril(-1))})
-            .cpu();
-    const auto fact = facts.accessor<const double, 2>();
+    const auto needs_more_steps = [&](const Survey& a) {
+      return is_dual() || !may_stop_early(a) ||
+             squarings_to_reach(a, Taylor<T>::reach_of(3 * steps_)) > 0;
+    };
+    while (steps_ < Taylor<T>::kSteps &&
+           (std::ranges::max(early_) > 0 || any_matrix(needs_more_steps))) {
+      ++steps_;
+    }
+    std::vector<T> factors(3 * count_, 1);
     for (int64_t i = 0; i < count_; ++i) {
-      const double norm = fact[0][i];
-      is_finite_.push_back(std::isfinite(norm));
-      early_.push_back(
-          is_finite_[i] ? halvings_below_one(std::ldexp(norm, -Taylor<T>::kSafeExponent)) : 0);
-      // Powers that may have overflowed say nothing, and there is no second look at them.
-      const auto first = static_cast<T>(std::ldexp(norm, -early_[i]));
-      const int late = early_[i] > 0 ? halvings_below_one(first / Taylor<T>::kReach)
-                                     : squarings_for<T>(first, fact[1][i], fact[2][i]);
-      const int triangles = (fact[3][i] == 0 ? 0 : kHasUpper) | (fact[4][i] == 0 ? 0 : kHasLower);
-      scalings_.push_back(is_finite_[i] ? ExpScaling{early_[i] + late, triangles}
-                                        : ExpScaling{0, kHasBoth});
+      const Survey& a = surveys_[i];
+      if (is_finite(a)) {
+        const int needed = early_[i] + squarings_to_reach(a, Taylor<T>::kReach);
+        scalings_[i] = scaling_for<T>(a.pattern, a.norms[0], needed, side_, is_dual());
+        for (const int power : {1, 2, 3}) {
+          factors[(power - 1) * count_ + i] =
+              halved<T>(power * (scalings_[i].squarings - early_[i]));
+        }
+      }
+    }
+    if (std::ranges::min(factors) < 1) {
+      powers_.mul_(upload(factors).view({3, 1, count_, 1, 1}));
     }
   }
 
-  at::Tensor evaluate_polynomial() const {
+  at::Tensor evaluate_polynomial() {
     constexpr Taylor<T> kTaylor;
-    constexpr int kLast = Taylor<T>::kSteps - 1;
+    const int last = steps_ - 1;
+    const T leading = steps_ < Taylor<T>::kSteps ? kTaylor.weights[steps_][0] : kTaylor.leading;
     std::vector<T> weights;
-    for (int step = 0; step <= kLast; ++step) {
+    for (int step = 0; step <= last; ++step) {
       const auto& own = kTaylor.weights[step];
-      weights.insert(weights.end(), {own[1], own[2], step == kLast ? kTaylor.leading : 0});
+      weights.insert(weights.end(), {own[1], own[2], step == last ? leading : 0});
     }
     const at::Tensor steps = combine(powers_, upload(weights).view({-1, 3}));
-    for (int step = kLast; step >= 0; --step) {
-      if (step < kLast) {
+    const bool has_upkeep = std::ranges::any_of(
+        scalings_, [](const ExpScaling& scaling) { return scaling.upkeep != Upkeep::None; });
+    for (int step = last; step >= 0; --step) {
+      if (step < last) {
         multiply(steps[step], steps[step + 1], powers_[2], /*accumulates=*/true);
       }
-      steps[step][0].diagonal(0, 1, 2).add_(kTaylor.weights[step][0]);
+      const at::Tensor diagonals = steps[step][0].diagonal(0, 1, 2);
+      if (step == 0 && has_upkeep) {
+        excesses_ = diagonals.clone(at::MemoryFormat::Contiguous);
+      }
+      diagonals.add_(kTaylor.weights[step][0]);
     }
     return steps[0];
   }
 
   at::Tensor undo_scaling(at::Tensor x) const {
     const auto [fewest, most] = std::ranges::minmax(scalings_, {}, &ExpScaling::squarings);
+    const bool mends = arguments_.defined() || excesses_.defined();
     at::Tensor scalings;
-    if (arguments_.defined() || fewest.squarings < most.squarings) {
-      std::vector<int32_t> words;
-      for (const ExpScaling& scaling : scalings_) {
-        words.insert(words.end(), {scaling.squarings, scaling.triangles});
-      }
-      scalings = upload(words).view({count_, 1, 2});
+    if (mends || fewest.squarings < most.squarings) {
+      const auto* words = reinterpret_cast<const int32_t*>(scalings_.data());
+      scalings = upload(std::vector(words, words + count_ * sizeof(ExpScaling) / sizeof(int32_t)))
+                     .view({count_, 1, -1});
     }
     at::Tensor spare = powers_[0];
     for (int step = 0;; ++step) {
-      if (arguments_.defined()) {
-        at::native::aten_ops_restore_triangles_stub(x.device().type(), x[0], arguments_, scalings,
-                                                    step);
+      if (mends) {
+        const auto data = [](const at::Tensor& t) { return t.defined() ? t.data_ptr() : nullptr; };
+        at::native::aten_ops_mend_squarings_stub(
+            x.device().type(), LargeSquarings{x.device(), x.scalar_type(), count_, side_, step,
+                                              static_cast<const ExpScaling*>(data(scalings)),
+                                              data(x), data(excesses_), data(arguments_)});
       }
       if (step == most.squarings) {
         return x;
@@ -172,10 +256,14 @@ class LargeExponentials {
 
   at::Tensor powers_;
   int64_t count_ = powers_.size(2);
-  at::Tensor arguments_;    // kept only if one is triangular
-  std::vector<int> early_;  // the halvings before the powers are taken
-  std::vector<bool> is_finite_;
-  std::vector<ExpScaling> scalings_;
+  int64_t side_ = powers_.size(3);
+  std::vector<Survey> surveys_;
+  std::vector<int> early_ = std::vector<int>(count_);  // the halvings before the powers are taken
+  std::vector<std::pair<int64_t, HostRescaling>> rescalings_;  // each with its matrix's index
+  std::vector<ExpScaling> scalings_ = std::vector<ExpScaling>(count_);
+  int steps_ = 1;         // of Horner's rule
+  at::Tensor arguments_;  // kept only if one is triangular
+  at::Tensor excesses_;   // and these only if one has upkeep
 };
 
 }  // namespace

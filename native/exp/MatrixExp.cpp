@@ -9,7 +9,8 @@
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_small_exp_stub);
-DEFINE_DISPATCH(aten_ops_restore_triangles_stub);
+DEFINE_DISPATCH(aten_ops_line_patterns_stub);
+DEFINE_DISPATCH(aten_ops_mend_squarings_stub);
 }  // namespace at::native
 
 namespace aten_ops::native {
@@ -29,13 +30,16 @@ void compute(const at::Tensor& result, const at::Tensor& self, const at::Tensor&
   if (result.numel() == 0) {
     return;
   }
-  if (self.size(-1) > max_small_side(self.scalar_type())) {
+  // The CPU's small kernel takes as long for one matrix as for a vector of them.
+  const int64_t side = self.size(-1);
+  const bool leaves_lanes_idle = self.is_cpu() && side > 32 && self.numel() <= 4 * side * side;
+  if (side > max_small_side(self.scalar_type()) || leaves_lanes_idle) {
     large_exp(result, self, direction);
     return;
   }
   const std::array<at::TensorBase, 3> operands{result, self, direction};
   Exponentials work;
-  work.side = self.size(-1);
+  work.side = side;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].defined()) {
       work.strides[i] = {operands[i].stride(-2), operands[i].stride(-1)};

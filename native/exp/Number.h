@@ -13,6 +13,7 @@ namespace aten_ops::native {
 template <typename R, bool IsComplex, bool IsDual>
 struct Number {
   using Real = R;
+  using Value = Number<R, IsComplex, false>;
   static constexpr bool kIsComplex = IsComplex;
   static constexpr int kReals = IsComplex ? 2 : 1;  // in the value, and again in the derivative
   static constexpr int kParts = kReals * (IsDual ? 2 : 1);
@@ -26,6 +27,21 @@ struct Number {
       part = R(0);
     }
     return number;
+  }
+
+  C10_HOST_DEVICE C10_ALWAYS_INLINE Value value() const {
+    Value number;
+    for (int i = 0; i < kReals; ++i) {
+      number.parts[i] = parts[i];
+    }
+    return number;
+  }
+
+  // For real parts that are not vectors.
+  template <typename Complex>
+  C10_HOST_DEVICE void set_value(const Complex& z) {
+    parts[kReals - 1] = static_cast<R>(z.imag());
+    parts[0] = static_cast<R>(z.real());
   }
 
   C10_HOST_DEVICE C10_ALWAYS_INLINE Number scaled(const R& factor) const {
@@ -55,6 +71,14 @@ struct Number {
     return IsComplex ? absolute(parts[0]) + absolute(parts[kReals - 1]) : absolute(parts[0]);
   }
 
+  static C10_HOST_DEVICE C10_ALWAYS_INLINE R absolute(const R& value) {
+    if constexpr (std::floating_point<R>) {
+      return std::fabs(value);
+    } else {
+      return value.abs();
+    }
+  }
+
  private:
   template <int A, int B>
   C10_HOST_DEVICE C10_ALWAYS_INLINE void add_product(const Number& a, const Number& b) {
@@ -71,14 +95,6 @@ struct Number {
       return a * b + c;
     } else {
       return fmadd(a, b, c);
-    }
-  }
-
-  static C10_HOST_DEVICE C10_ALWAYS_INLINE R absolute(const R& value) {
-    if constexpr (std::floating_point<R>) {
-      return std::fabs(value);
-    } else {
-      return value.abs();
     }
   }
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -27,6 +28,12 @@ struct Taylor {
   static constexpr int kSteps = kDegree / 3;
   std::array<std::array<T, 3>, kSteps> weights{};
   T leading = 0;
+
+  // The reach of the series up to a lower degree.
+  static double reach_of(int degree) {
+    return 0.9 *
+           std::pow(std::tgamma(degree + 2) * std::numeric_limits<T>::epsilon() / 2, 1.0 / degree);
+  }
 
   constexpr Taylor() {
     double factorial = 1;

@@ -1,26 +1,20 @@
 #pragma once
 
-#include <c10/core/ScalarType.h>
-
 #include <cmath>
 
-#include "native/core/Matrix.h"
+#include "native/exp/Scaling.h"
+#include "native/exp/StoredMatrix.h"
 
 namespace aten_ops::native {
 
-// Which of a matrix's strict triangles have an entry that is not 0.
-enum Triangles : uint8_t { kHasUpper = 1, kHasLower = 2, kHasBoth = 3 };
-
 // What is known of exp(A / 2^h) for a triangular A: its zeros, its diagonal and the entries beside
 // that. Putting those back after each squaring keeps a large entry from wiping out the rest
-// (Al-Mohy and Higham, 2009). This is rare work, so it has one form, in complex128, for all dtypes.
+// (Al-Mohy and Higham, 2009).
 struct Triangular {
-  using Complex = c10::complex<double>;
+  using Complex = StoredMatrix::Complex;
 
-  const void* data;
-  MatrixStrides strides;
-  c10::ScalarType dtype;
-  int triangles;
+  StoredMatrix matrix;
+  int triangles;  // of its Pattern
 
   C10_HOST_DEVICE bool knows(int64_t i, int64_t j) const {
     return triangles != kHasBoth && (is_zero(i, j) || (i - j <= 1 && j - i <= 1));
@@ -53,19 +47,8 @@ struct Triangular {
   }
 
   C10_HOST_DEVICE Complex read(int64_t i, int64_t j, int halvings) const {
-    const int64_t at = i * strides.row + j * strides.column;
-    const Complex value = dtype == c10::kFloat          ? element<float>(at)
-                          : dtype == c10::kDouble       ? element<double>(at)
-                          : dtype == c10::kHalf         ? element<c10::Half>(at)
-                          : dtype == c10::kBFloat16     ? element<c10::BFloat16>(at)
-                          : dtype == c10::kComplexFloat ? element<c10::complex<float>>(at)
-                                                        : element<Complex>(at);
+    const Complex value = matrix(i, j);
     return {::ldexp(value.real(), -halvings), ::ldexp(value.imag(), -halvings)};
-  }
-
-  template <typename scalar_t>
-  C10_HOST_DEVICE Complex element(int64_t at) const {
-    return Complex(static_cast<const scalar_t*>(data)[at]);
   }
 
   // These keep a real number real, even if it overflows.
@@ -89,32 +72,5 @@ struct Triangular {
     return {growth * (1 - versine) - versine, (growth + 1) * 2 * sine * ::cos(z.imag() / 2)};
   }
 };
-
-// What the host finds out about a large matrix.
-struct ExpScaling {
-  int32_t squarings;
-  int32_t triangles;
-};
-
-// Element `index` of a contiguous batch `x` of exponentials of `a`, after `step` squarings.
-template <typename T>
-C10_HOST_DEVICE void restore_element(T* x, const T* a, const ExpScaling* scalings, int64_t side,
-                                     int step, int64_t index) {
-  const int64_t item = index / side / side;
-  const int64_t i = index / side % side;
-  const int64_t j = index % side;
-  const ExpScaling scaling = scalings[item];
-  const Triangular matrix{
-      a + item * side * side, {side, 1}, c10::CppTypeToScalarType<T>::value, scaling.triangles};
-  if (matrix.knows(i, j)) {
-    const Triangular::Complex value =
-        matrix.entry(i, j, scaling.squarings > step ? scaling.squarings - step : 0);
-    if constexpr (c10::is_complex<T>::value) {
-      x[index] = T(value);
-    } else {
-      x[index] = static_cast<T>(value.real());
-    }
-  }
-}
 
 }  // namespace aten_ops::native

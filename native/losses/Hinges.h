@@ -26,6 +26,16 @@ class Hinges {
     low_ = keep_if_finite(high_, [&] { return low; });
   }
 
+  // Those of one lane's row. `pick` gives that lane of a vector in all lanes.
+  template <typename Pick>
+  Hinges picked(const Pick& pick) const {
+    Hinges one = *this;
+    one.high_ = pick(high_);
+    one.low_ = pick(low_);
+    one.target_ = pick(target_);
+    return one;
+  }
+
   C10_DEVICE auto is_target(const Index& j) const { return j == target_; }
 
   // Of the slice's classes other than the target, each to the power p.
@@ -105,8 +115,11 @@ struct MarginBackward : RowOp<scalar_t, scalar_t, 1, 3> {
 
   template <typename Parts, typename Team>
   static C10_DEVICE State merge(const Parts& parts, Team& team) {
-    return {team.reduce(parts.sum([](const State& part) { return part.target_gradient; }), Plus{}),
-            team.reduce(parts.sum([](const State& part) { return part.hinges; }), Plus{})};
+    const auto members = [](const State& part) {
+      return std::array{part.target_gradient, part.hinges};
+    };
+    const auto sums = team.reduce(parts.sum(members), Plus{});
+    return {sums[0], sums[1]};
   }
 };
 

@@ -43,7 +43,14 @@ void check_target_values(const char* op, const at::Tensor& target, int64_t class
   const auto* values = target.const_data_ptr<index_t>();
   const int64_t samples = target.numel();
   const int64_t stride = target.dim() == 0 ? 0 : target.stride(0);
+  // A first look without branches, which would take a fifth of the time of a loss over few classes.
+  uint64_t signs = 0;
+#pragma omp simd reduction(| : signs)
   for (int64_t sample = 0; sample < samples; ++sample) {
+    const auto value = static_cast<uint64_t>(values[sample * stride]);
+    signs |= value | (classes - 1 - value);
+  }
+  for (int64_t sample = 0; static_cast<int64_t>(signs) < 0 && sample < samples; ++sample) {
     const int64_t value = values[sample * stride];
     TORCH_CHECK(0 <= value && value < classes, op, ": expected target to be in [0, ", classes,
                 "), but got ", value, " for sample ", sample);

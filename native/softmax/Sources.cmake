@@ -12,3 +12,5 @@ aten_ops_batch(SoftmaxCpu.cpp CPU
 aten_ops_batch(Softmax.cu CUDA
   native/softmax/cuda/Softmax.cu
   registration/softmax/CudaKernels.cpp)
+aten_ops_batch(SoftmaxBackward.cu CUDA
+  native/softmax/cuda/SoftmaxBackward.cu)

@@ -4,7 +4,7 @@
 namespace at::native {
 
 ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_small_exp_stub, &aten_ops::native::cpu::small_exp)
-ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_restore_triangles_stub,
-                               &aten_ops::native::cpu::restore_triangles)
+ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_line_patterns_stub, &aten_ops::native::cpu::line_patterns)
+ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_mend_squarings_stub, &aten_ops::native::cpu::mend_squarings)
 
 }  // namespace at::native

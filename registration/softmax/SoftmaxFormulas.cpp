@@ -2,6 +2,7 @@
 
 #include "dispatch/Types.h"
 #include "native/softmax/Softmax.h"
+#include "native/softmax/SoftmaxBackward.h"
 #include "registration/Differentiable.h"
 
 // y is the forward result and g its gradient. The backward operator is y * (g - sum(g * y)) for
@@ -91,7 +92,13 @@ struct Formulas {
 
   static Tensor jvp(Tangents tangents, const Tensor& y, const Tensor& /*self*/, Dim dim,
                     std::optional<at::ScalarType> /*dtype*/) {
-    return jacobian_times<IsLog>(tangents[0].to(y.scalar_type()), y, dim);
+    Tensor tangent = tangents[0].to(y.scalar_type());
+    if constexpr (IsLog) {
+      // A common shift changes nothing, and this one keeps a peak's tangent from cancelling.
+      tangent = widen(tangent);
+      tangent = tangent - sum_along(tangent.where(y > -native::kPeakMargin, 0), dim);
+    }
+    return jacobian_times<IsLog>(tangent, y, dim);
   }
 };
 

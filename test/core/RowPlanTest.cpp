@@ -43,9 +43,32 @@ TEST(RowPlan, RowThatIsReadOnceAnywayNeedsNoCluster) {
   EXPECT_EQ(plan_rows(problem, kH100).strategy, Split);
 }
 
-TEST(RowPlan, FewRowsSpreadOverMoreBlocks) {
-  EXPECT_EQ(plan_rows(floats(4096, 16384), kH100).blocks_per_row, 1);
-  EXPECT_EQ(plan_rows(floats(1, 16384), kH100).blocks_per_row, 8);
+TEST(RowPlan, FewShortRowsSkipSharedMemory) {
+  EXPECT_EQ(plan_rows(floats(100, 10), kH100).strategy, Registers);
+  EXPECT_EQ(plan_rows(floats(100, 1000), kH100).strategy, Registers);
+  RowProblem misaligned = floats(100, 1000);
+  misaligned.is_aligned = false;
+  EXPECT_EQ(plan_rows(misaligned, kH100).strategy, SubWarp);
+}
+
+TEST(RowPlan, FewColumnsGetLargerTeams) {
+  RowProblem problem = floats(1 << 20, 512, RowLayout::Crosswise);
+  problem.rows_in_line = 2;
+  EXPECT_EQ(plan_rows(problem, kH100).threads_per_row, 16);
+  problem.rows = 128;
+  EXPECT_EQ(plan_rows(problem, kH100).threads_per_row, 128);
+}
+
+TEST(RowPlan, OrderOfSumsDoesNotFollowTheBatch) {
+  const auto order = [](int64_t rows, int64_t length, RowLayout layout) {
+    const RowPlan plan = plan_rows(floats(rows, length, layout), kH100);
+    return std::tuple(plan.threads_per_row, plan.blocks_per_row, plan.sums_runs);
+  };
+  for (int64_t length = 1; length <= 1 << 18; length += 1 + length / 16) {
+    for (const RowLayout layout : {RowLayout::Dense, RowLayout::Adjacent}) {
+      EXPECT_EQ(order(1 << 20, length, layout), order(1, length, RowLayout::Dense)) << length;
+    }
+  }
 }
 
 TEST(RowPlan, GpuWithoutClustersFillsABlockAndThenSplits) {
@@ -66,7 +89,7 @@ void expect_launchable(const RowPlan& plan, const RowProblem& problem, const Dev
   if (plan.strategy == Columns || plan.strategy == SplitColumns) {
     EXPECT_LE(plan.elements_per_block,
               plan.threads_per_row * column_capacity(problem.inputs, problem.input_bytes));
-  } else {
+  } else if (plan.strategy != Registers) {
     EXPECT_GE(plan.shared_bytes, int64_t{plan.rows_per_block} * plan.elements_per_block *
                                      problem.inputs * problem.input_bytes);
   }
@@ -111,7 +134,7 @@ TEST(RowPlan, ForcingLastsForAScope) {
     });
     EXPECT_EQ(choose(), Split);
   }
-  EXPECT_EQ(choose(), Packed);
+  EXPECT_EQ(choose(), Registers);
 }
 
 TEST(RowPlanDeathTest, ChoicesAreLoggedOnRequest) {
@@ -122,7 +145,7 @@ TEST(RowPlanDeathTest, ChoicesAreLoggedOnRequest) {
     choose_row_plan("softmax", floats(100, 10), kH100);
     std::_Exit(0);
   };
-  EXPECT_EXIT(choose_with("1"), testing::ExitedWithCode(0), "softmax: 100 x 10, .* -> Packed");
+  EXPECT_EXIT(choose_with("1"), testing::ExitedWithCode(0), "softmax: 100 x 10, .* -> Registers");
   EXPECT_EXIT(choose_with("0"), testing::ExitedWithCode(0), "^$");
 }
 

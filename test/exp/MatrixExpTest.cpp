@@ -48,7 +48,7 @@ class MatrixExp : public OpTest {
 TEST_P(MatrixExp, IsRightForEachSideAndLayout) {
   check(random({5, 1, 1}));
   for (const int64_t side : sides()) {
-    const at::Tensor a = random_matrices(2 + 1200 / side / side, side);
+    const at::Tensor a = random_matrices(5 + 1200 / side / side, side);
     const at::Tensor expected = reference::matrix_exp(a);
     for (const at::Tensor& layout : layouts_of(a)) {
       EXPECT_TRUE(is_near(matrix_exp(layout), expected)) << describe(layout);
@@ -98,7 +98,8 @@ TEST_P(MatrixExp, MatrixDoesNotDependOnItsBatch) {
     const at::Tensor result = matrix_exp(batch);
     for (const int64_t i : {0, 1, 3, 6}) {
       EXPECT_TRUE(is_near(result[i], reference::matrix_exp(batch[i]))) << side << ", " << i;
-      EXPECT_TRUE(side > largest_small() || result[i].equal(matrix_exp(batch[i])));
+      EXPECT_TRUE(side > (is_cuda() ? largest_small() : 32) ||
+                  result[i].equal(matrix_exp(batch[i])));
     }
     EXPECT_TRUE(result.narrow(0, 4, 2).isnan().all().item<bool>()) << side;
   }

@@ -10,6 +10,36 @@
 namespace aten_ops::test::property {
 namespace {
 
+// Sparse rates, whose rows sum to 0 or do not.
+void check_rates(Case& c) {
+  const at::ScalarType dtype = c.one_of({at::kFloat, at::kDouble});
+  const int64_t side = c.one_in(40) ? native::max_small_side(dtype) + 1 : 1 + c.size(20);
+  const Shape shape{c.size(400 / side / side), side, side};
+  at::Tensor rates = (c.normal(shape) * c.one_of({0.1, 3.0})).exp();
+  const at::Tensor sparse = rates * (c.integers(shape, 1, side) == 1);
+  rates = c.one_of({sparse, rates.triu(-1).tril(1), rates.triu(1).tril(1) + sparse.triu(1)});
+  const at::Tensor diagonal = rates.diagonal(0, 1, 2).zero_();
+  diagonal.copy_(c.one_of({-rates.sum(2), -rates.sum(1), c.normal(diagonal.sizes())}));
+  rates *= c.one_of({1e-3, 0.1, 0.7, 5.0, 60.0}) /
+           rates.abs().sum(1).amax(1).clamp_min(1e-9).view({-1, 1, 1});
+  const at::Tensor a = c.place("self", rates, dtype, 1);
+  require("result", matches(aten_ops::matrix_exp(a), reference::metzler_exp(a)));
+}
+
+// A well conditioned matrix, in units that differ by powers of two from state to state.
+void check_badly_scaled(Case& c) {
+  const at::ScalarType dtype = c.one_of({at::kFloat, at::kDouble, at::kComplexFloat});
+  const int64_t side = c.one_in(40) ? native::max_small_side(dtype) + 1 : 1 + c.size(12);
+  const at::Tensor plain =
+      (c.normal({side, side}, c10::isComplexType(dtype)) / std::sqrt(side)).to(dtype);
+  const int64_t spread = c.one_of({10, 25, 50});
+  const at::Tensor units = c.integers({side}, -spread, spread).to(at::kDouble).exp2();
+  const at::Tensor similarity = units.unsqueeze(1) / units;
+  const at::Tensor result = aten_ops::matrix_exp(c.place("self", plain * similarity, dtype, 0));
+  require("result",
+          is_near((result.cpu() / similarity).to(dtype), reference::matrix_exp(plain), 300));
+}
+
 void check_matrix_exp(Case& c) {
   const at::ScalarType dtype = c.inexact_dtype();
   const int64_t largest_small = native::max_small_side(dtype);
@@ -53,7 +83,9 @@ Results run_kernels(const at::Tensor& x) {
 }
 
 const AddFamily family({.name = "exp",
-                        .operators = {{"matrix_exp", check_matrix_exp}},
+                        .operators = {{"matrix_exp", check_matrix_exp},
+                                      {"matrix_exp of rates", check_rates},
+                                      {"matrix_exp, badly scaled", check_badly_scaled}},
                         .plans = plans,
                         .run_kernels = run_kernels});
 

@@ -43,7 +43,11 @@ void check_multi_margin_loss(Case& c) {
 }
 
 Names plans(at::DeviceType device) {
-  return row_plans(device, {"multi_margin_loss", "multi_margin_loss_backward"});
+  Names names = row_plans(device, {"multi_margin_loss", "multi_margin_loss_backward"});
+  if (device == at::kCPU) {
+    names.emplace_back("multi_margin_loss Total");
+  }
+  return names;
 }
 
 Results run_kernels(const at::Tensor& x) {

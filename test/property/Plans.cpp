@@ -67,8 +67,9 @@ Names row_plans(at::DeviceType device, const Names& kernels) {
   if (device == at::kCPU) {
     return phrases({{kernels, {"Along", "Across"}, {"whole", "split"}}});
   }
-  return phrases(
-      {{kernels, {"Packed", "SubWarp", "Block", "Cluster", "Split", "Columns", "SplitColumns"}}});
+  return phrases({{kernels,
+                   {"Registers", "Packed", "SubWarp", "Block", "Cluster", "Split", "Columns",
+                    "SplitColumns"}}});
 }
 
 DeviceLimits drawn_limits(DeviceLimits real) {

@@ -10,7 +10,7 @@ from tables import WORKLOADS
 
 from benchmarks import measure, report, results, workloads
 from benchmarks.results import Result
-from benchmarks.workloads import products, programs, softmax
+from benchmarks.workloads import products, programs, shapes, softmax
 
 measure.load_libraries(Path(aten_ops.__file__).parent / "lib" / "libaten_ops.so")
 
@@ -46,6 +46,17 @@ class Measuring(unittest.TestCase):
                 trial.check(right)
                 for factor in (1.02, torch.nan):
                     self.assertRaises(ValueError, trial.check, right * factor)
+
+    def test_only_ours_runs_under_the_overrides(self):
+        workload = next(each for each in shapes.workloads_on("cpu") if each.sweep == "softmax")
+        switches = []
+        watching = dataclasses.replace(
+            workload, clock=lambda _: switches.append(aten_ops.overrides_enabled()) or 1.0
+        )
+        measure.measure(watching, [], "cpu", with_compiled=False)
+        self.assertEqual(switches[:2], [True, False])
+        trial = workload.prepare("cpu")
+        self.assertRaises(ValueError, trial.check, trial.ours(*trial.inputs) * 1.02)
 
     def test_wrong_result_is_not_timed(self):
         workload = softmax.softmax(4, 9)
@@ -94,6 +105,13 @@ class Reporting(unittest.TestCase):
         self.assertIn("**1.300×, missed** at 64", report.tables(points))
         self.assertIn("1.30 at 64", self.page.read_text())
         self.assertIn("softmax f32", (self.docs / "sweep.svg").read_text())
+
+    def test_sweep_over_shapes_is_summed_up_and_not_charted(self):
+        self.page.write_text(f"{report.BEGIN}{report.END}")
+        times = {"2×3": 50.0, "4×5": 80.0, "6×7": 130.0}
+        report.publish([result(n, t, sweep="forward") for n, t in times.items()], self.docs)
+        self.assertRegex(self.page.read_text(), r"3 cases, whose median is 0.80.*1.30 at 6×7")
+        self.assertFalse((self.docs / "sweep.svg").exists())
 
     def test_the_page_names_faster_peers_and_no_targets(self):
         self.page.write_text(f"{report.BEGIN}{report.END}")

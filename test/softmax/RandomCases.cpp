@@ -14,6 +14,12 @@ at::Tensor draw_logits(Case& c) {
   const int64_t rank = c.one_of({1, 2, 2, 2, 2, 3, 3, 4});
   at::Tensor x = c.normal(c.shape(rank, c.budget()));
   x *= c.one_of({0.01, 1.0, 3.0, 20.0, 300.0});
+  if (c.one_in(3)) {
+    // A peak in each row of the last dim, often at exactly 0.
+    x.scatter_(-1, c.integers(x.narrow(-1, 0, 1).sizes(), 0, x.size(-1) - 1),
+               x.amax(-1, /*keepdim=*/true) + c.one_of({3.0, 8.0, 20.0, 60.0, 95.0}));
+    x -= x.amax(-1, /*keepdim=*/true);
+  }
   x += c.one_of({0.0, 0.0, 0.0, 1e4, -1e9});
   while (c.one_in(3)) {
     x = c.sprinkle(x, c.one_of({-kInf, -kInf, -kInf, -3e38, -1e4, 3e38, kInf, kNaN}));

@@ -1,6 +1,6 @@
-
-
 #include "test/softmax/Reference.h"
+
+#include <algorithm>
 
 #include "test/support/Table.h"
 
@@ -24,8 +24,32 @@ at::Tensor row_sums(const at::Tensor& self, int64_t dim) {
   return map_rows(self, dim, [](std::vector<Real>& row) { std::ranges::fill(row, sum_of(row)); });
 }
 
-Expected log_space(const at::Tensor& values) {
-  return {values, 2e-6 + 0x1p-21 * values.abs()};
+// `keeps_digits` marks the results that also have a relative bound.
+Expected log_space(const at::Tensor& values, const at::Tensor& keeps_digits) {
+  const at::Tensor bounds = 2e-6 + 0x1p-21 * values.abs();
+  return {values, bounds.minimum(2e-5 * values.abs().clamp_min(1e-30)).where(keeps_digits, bounds)};
+}
+
+// The logarithm of the sum of exp(x - max), with the maximum's own term left out of the sum.
+Real log_of_sum(std::vector<Real> row, Real max) {
+  if (!std::isfinite(max)) {
+    return NAN;
+  }
+  *std::ranges::find(row, max) = -INFINITY;
+  return std::log1p(exponentiate(row, max));
+}
+
+// Each entry's term less its probability's share of all terms. For an entry near 1, that is the
+// share `rest` of the others less their terms, and is held to the size of those.
+Expected row_gradient(const at::Tensor& terms, const at::Tensor& weights, const at::Tensor& is_peak,
+                      const at::Tensor& rest, int64_t dim) {
+  const at::Tensor sum = row_sums(terms, dim);
+  const at::Tensor size = row_sums(terms.abs(), dim);
+  const at::Tensor others = terms.masked_fill(is_peak, 0);
+  const at::Tensor applies = is_peak & sum.isfinite();
+  return gradient(
+      (rest * sum - row_sums(others, dim)).where(applies, terms - weights * sum),
+      (rest * size + row_sums(others.abs(), dim)).where(applies, terms.abs() + weights * size));
 }
 
 }  // namespace
@@ -37,37 +61,40 @@ Expected softmax(const at::Tensor& self, int64_t dim) {
       term /= sum;
     }
   });
-  // Outputs under 1e-30 need only be that small.
-  return {values,
-          (2e-5 * values).masked_fill(values.lt(1e-30) & as_double(self).isfinite(), 1e-30)};
+  // The smallest subnormal. That of float64 is given in the units of float32's bounds.
+  const double least = self.scalar_type() == at::kDouble ? 0x1p-1044 : 0x1p-149;
+  return {values, (2e-5 * values + least).masked_fill(as_double(self).isinf(), 0)};
 }
 
 Expected log_softmax(const at::Tensor& self, int64_t dim) {
-  return log_space(map_rows(self, dim, [](std::vector<Real>& row) {
+  const at::Tensor values = map_rows(self, dim, [](std::vector<Real>& row) {
     const Real max = max_of(row);
-    std::vector<Real> terms = row;
-    const Real log_sum = std::log(exponentiate(terms, max));
+    const Real log_sum = log_of_sum(row, max);
     for (Real& x : row) {
       x = (x - max) - log_sum;
     }
-  }));
+  });
+  return log_space(values, values.isfinite());
 }
 
 Expected logsumexp(const at::Tensor& self, int64_t dim) {
-  const auto reduce = [](std::vector<Real>& row) { row[0] = log_sum_exp(row); };
-  return log_space(map_rows(self, dim, reduce).select(dim, 0));
+  const auto reduce = [](std::vector<Real>& row) {
+    const Real max = max_of(row);
+    row[0] = std::isfinite(max) ? max + log_of_sum(row, max) : max;
+  };
+  return log_space(map_rows(self, dim, reduce).select(dim, 0), as_double(self).amax(dim) == 0);
 }
 
 Expected softmax_backward(const at::Tensor& grad, const at::Tensor& output, int64_t dim) {
   const at::Tensor y = as_double(output);
-  const at::Tensor gy = as_double(grad) * y;
-  return gradient(gy - y * row_sums(gy, dim), gy.abs() + y * row_sums(gy.abs(), dim));
+  const at::Tensor is_peak = y > 1 - 0x1p-6;
+  return row_gradient(as_double(grad) * y, y, is_peak, row_sums(y.masked_fill(is_peak, 0), dim),
+                      dim);
 }
 
 Expected log_softmax_backward(const at::Tensor& grad, const at::Tensor& output, int64_t dim) {
-  const at::Tensor g = as_double(grad);
-  const at::Tensor weights = as_double(output).exp();
-  return gradient(g - weights * row_sums(g, dim), g.abs() + weights * row_sums(g.abs(), dim));
+  const at::Tensor y = as_double(output);
+  return row_gradient(as_double(grad), y.exp(), y > -0x1p-6, -y.expm1(), dim);
 }
 
 Expected logsumexp_backward(const at::Tensor& grad, const at::Tensor& self, int64_t dim) {

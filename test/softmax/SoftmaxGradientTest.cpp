@@ -62,6 +62,25 @@ TEST_P(SoftmaxGradient, KernelsNarrowToTheInputDtype) {
   }
 }
 
+TEST_P(SoftmaxGradient, KernelsKeepTheDigitsOfAPeak) {
+  for (const int64_t length : {2, 5, 16, 197, 1000, 50257}) {
+    const at::Tensor x = random({6, length});
+    for (int64_t i = 0; i < 5; ++i) {
+      x[i][i * (length - 1) / 4] = std::log(length) + 4.0 * static_cast<double>(i + 1);
+    }
+    check_kernels(x, 1, dtype());
+  }
+}
+
+TEST_P(SoftmaxGradient, OutputThatIsNoDistributionGetsThePlainFormula) {
+  const at::Tensor g = vector({1, 2, 4});
+  EXPECT_TRUE(holds(Plain::backward(g, vector({1, 1, 0}), 0, dtype()), {-2, -1, 0}));
+  EXPECT_TRUE(holds(Plain::backward(g, vector({1, 0.5, 0}), 0, dtype()), {-1, 0, 0}));
+  EXPECT_TRUE(holds(Log::backward(g, vector({0, 0, -kInf}), 0, dtype()), {-6, -5, 4}));
+  EXPECT_TRUE(
+      holds(Log::backward(vector({1, kInf}), vector({0, -kInf}), 0, dtype()), {-kInf, kNaN}));
+}
+
 TEST_P(SoftmaxGradient, MaskedEntriesGetFiniteGradients) {
   const at::Tensor x = random({2, 40000});
   x.narrow(1, 0, 39000) = -kInf;

@@ -123,6 +123,20 @@ TEST_P(Softmax, KeepsItsBoundOnLongColumns) {
   EXPECT_TRUE(holds(uniform.max(), {0x1p-24}));
 }
 
+TEST_P(Softmax, SmallProbabilitiesKeepTheirDigits) {
+  for (const int64_t length : {2, 3, 16, 197, 1000, 50257}) {
+    // Each row has its maximum 0 in another place, further above the rest. The last has a tie.
+    const std::array gaps{2.0, 6.0, 12.0, 20.0, 60.0, 90.0, 101.0, 720.0, 20.0};
+    const at::Tensor x = -random({std::ssize(gaps), length}).abs();
+    for (int64_t i = 0; i < std::ssize(gaps); ++i) {
+      x[i] -= gaps[i];
+      x[i][i * (length - 1) / (std::ssize(gaps) - 1)] = 0;
+    }
+    x[-1][0] = 0;
+    check(x, 1);
+  }
+}
+
 TEST_P(Softmax, LogarithmRoundsOnce) {
   // Their sum, 70000, overflows float16, and 1 + exp(-6) is 1 in bfloat16.
   check(full({70000}, 0), 0, false);

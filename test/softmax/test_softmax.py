@@ -1,5 +1,8 @@
 """Derivatives and overrides of the softmax family."""
 
+import math
+from functools import partial
+
 import aten_ops
 import torch
 from overridden import OverridesCase
@@ -38,6 +41,26 @@ class OnCpu(OverridesCase):
         (second,) = torch.autograd.grad(first[0], x)
         _, tangent = torch.func.jvp(lambda x: ops.logsumexp(x, 0), (x,), (torch.ones_like(x),))
         self.assertEqual([*first.tolist(), *second.tolist(), tangent.item()], [0] * 7)
+
+    def test_confident_prediction_keeps_its_loss_and_gradient(self):
+        small = math.exp(-20)
+        x = self.tensor([20.0, 0]).requires_grad_()
+        expect = partial(assert_close, rtol=2e-5, atol=0)
+        expect(ops.logsumexp(x.detach() - 20, 0), self.tensor(small))
+        for softmax, log_softmax in [
+            (ops.softmax, ops.log_softmax),
+            (torch.softmax, torch.log_softmax),
+        ]:
+            with aten_ops.overrides():
+                self.assertAlmostEqual(
+                    softmax(self.tensor([0.0, -90]), 0)[1].item() * 1e40, 8.194, 3
+                )
+                expect(log_softmax(x, 0)[0], self.tensor(-small))
+                for op in (softmax, log_softmax):
+                    expect(torch.autograd.grad(op(x, 0)[0], x)[0], self.tensor([small, -small]))
+        for op in (ops.softmax, ops.log_softmax):
+            _, tangent = torch.func.jvp(partial(op, dim=0), (x,), (self.tensor([1.0, 0]),))
+            expect(tangent[0], self.tensor(small))
 
     def test_half_to_float_is_as_stock(self):
         def call():

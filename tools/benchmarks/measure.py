@@ -8,6 +8,7 @@ import re
 import statistics
 import sys
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +43,10 @@ def describe_machine(device: str) -> str:
 def measure(workload: Workload, targets: list[Target], device: str, with_compiled: bool) -> Result:
     torch.manual_seed(0)
     trial = workload.prepare(device)
-    trial.check(trial.ours(*trial.inputs))
+    with trial.context():
+        result = trial.ours(*trial.inputs)
+    trial.check(result)
+    del result
 
     limit_name, limit = trial.limit
     calls: dict[str, timing.Call] = {"ours": partial(trial.ours, *trial.inputs), limit_name: limit}
@@ -62,7 +66,8 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
     samples = defaultdict(list)
     for name, call in [*calls.items()] * rounds:
         try:
-            time = clock(call)
+            with trial.context() if name == "ours" else nullcontext():
+                time = clock(call)
         except torch.OutOfMemoryError:
             if name in ("ours", limit_name):
                 raise

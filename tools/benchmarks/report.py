@@ -3,6 +3,7 @@
 The page is for users. Only the tables that tools/bench prints hold results against our targets.
 """
 
+import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,6 +41,9 @@ def _worst(points: list[Result], reference: str) -> tuple[float, str]:
 def _sweep_row(points: list[Result]) -> list[str]:
     first, last = points[0], points[-1]
     case = f"{first.sweep}, worst of {len(points)} row lengths, {first.case} to {last.case}"
+    if not first.length:
+        median = statistics.median(point.ratio_to(first.limit) or 0 for point in points)
+        case = f"{first.sweep}, worst of {len(points)} cases, whose median is {median:.2f}"
     ratio = "{:.2f} at {}".format(*_worst(points, first.limit))
     return [f"`{first.operator}`", case, "", first.limit, ratio, ""]
 
@@ -79,10 +83,14 @@ def _losses(result: Result, with_targets: bool) -> list[str]:
     return losses
 
 
+def _name(result: Result) -> str:
+    joint = " rows of " if result.length else ", "
+    return result.sweep + joint + result.case if result.sweep else result.case
+
+
 def _section(machine: str, measured: list[Result], with_targets: bool) -> str:
     lines = [
-        f"- `{result.operator}`, {f'{result.sweep} rows of ' if result.sweep else ''}{result.case}:"
-        f" {'; '.join(losses)}"
+        f"- `{result.operator}`, {_name(result)}: {'; '.join(losses)}"
         for result in measured
         if (losses := _losses(result, with_targets))
     ]
@@ -113,7 +121,7 @@ def publish(measured: list[Result], docs: Path) -> None:
     if single := [result for result in merged if not result.sweep and result.peers]:
         (docs / "performance.svg").write_text(chart.bars(single), encoding="utf-8")
         body += "\n\n![Time of each case as a multiple of its limit](performance.svg)"
-    if sweeps := results.sweeps(merged):
+    if sweeps := results.sweeps([result for result in merged if result.length]):
         (docs / "sweep.svg").write_text(chart.curves(sweeps), encoding="utf-8")
         body += "\n\n![Time against row length, as a multiple of a copy](sweep.svg)"
     page.write_text(f"{before}{BEGIN}\n\n{body}\n\n{END}{after}", encoding="utf-8")

@@ -35,7 +35,7 @@ class Target:
 @dataclass(frozen=True)
 class Result:
     operator: str
-    case: str  # in a sweep, the row length
+    case: str  # in a sweep over row lengths, the length
     device: str
     machine: str
     limit: str
@@ -43,6 +43,11 @@ class Result:
     targets: list[Target]
     sweep: str = ""  # names the sweep that this is a point of
     references: list[str] = field(default_factory=list)  # timed too, but not peers
+
+    @property
+    def length(self) -> int:
+        """The row length of a point in a sweep over those, and else 0."""
+        return int(self.case) if self.case.isdigit() else 0
 
     @property
     def peers(self) -> dict[str, float]:
@@ -56,9 +61,9 @@ class Result:
 
 
 def sweeps(results: list[Result]) -> dict[tuple[str, str], list[Result]]:
-    """The points of each operator's sweeps, by row length."""
+    """The points of each operator's sweeps. Row lengths are in order."""
     groups: dict[tuple[str, str], list[Result]] = {}
-    for result in sorted((r for r in results if r.sweep), key=lambda r: int(r.case)):
+    for result in sorted((r for r in results if r.sweep), key=lambda r: r.length):
         groups.setdefault((result.operator, result.sweep), []).append(result)
     return groups
 

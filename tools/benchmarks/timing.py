@@ -19,10 +19,10 @@ def _wall(call: Call) -> float:
     return (time.perf_counter() - start) * 1e6
 
 
-def on_cpu(call: Call) -> float:
+def on_cpu(call: Call, microseconds: int = 100_000) -> float:
     # The warm-up also lets the allocator settle on reusing the output's memory.
     estimate = min(_wall(call) for _ in range(2))
-    repeats = min(max(int(100_000 / estimate), 1), 200)
+    repeats = min(max(int(microseconds / estimate), 1), 200)
     return statistics.median(_wall(call) for _ in range(repeats))
 
 
@@ -70,7 +70,7 @@ def on_host(repeat: Call) -> float:
     return statistics.median(once() for _ in range(51)) / CALLS_PER_REPEAT
 
 
-def wall(call: Call) -> float:
+def wall(call: Call, microseconds: int = 100_000) -> float:
     """Host time, with any GPU idle before and after."""
 
     def whole_call() -> None:
@@ -78,7 +78,12 @@ def wall(call: Call) -> float:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
 
-    return on_cpu(whole_call)
+    return on_cpu(whole_call, microseconds)
+
+
+def briefly(call: Call) -> float:
+    """Wall time, for one of very many cases."""
+    return wall(call, 4_000)
 
 
 def in_softmax(call: Call) -> float:

@@ -1,6 +1,7 @@
 """What a workload is, and the pieces from which each is made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,8 +11,9 @@ from torch import Tensor
 from benchmarks.timing import Call
 
 ops = torch.ops.aten_ops
-f32, bf16, c64 = torch.float32, torch.bfloat16, torch.complex64
-DTYPE_NAMES = {f32: "f32", bf16: "bf16", c64: "complex64"}
+f32, f64, f16, bf16 = torch.float32, torch.float64, torch.float16, torch.bfloat16
+c64 = torch.complex64
+DTYPE_NAMES = {f32: "f32", f64: "f64", f16: "f16", bf16: "bf16", c64: "complex64"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Trial:
     shifted: Callable[..., Tensor] | None = None  # the inexact trick, eager and compiled
     references: dict[str, Call] = field(default_factory=dict)  # that are neither limit nor peer
     compiles: bool = True  # whether the peers are also timed compiled
+    context: Callable[[], AbstractContextManager[None]] = nullcontext  # in which ours runs
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ class Workload:
     prepare: Callable[[str], Trial]
     sweep: str = ""
     clock: Callable[[Call], float] | None = None  # in place of the device's
+
+
+@contextmanager
+def overridden() -> Iterator[None]:
+    ops._enable_overrides()
+    try:
+        yield
+    finally:
+        ops._disable_overrides()
 
 
 def label(shape: tuple[int, ...], dtype: torch.dtype) -> str:

@@ -32,8 +32,8 @@ FAULTS = [
     Fault(
         "cpu-dropped-tail",
         "native/cpu/rows/Slice.h",
-        "      if (ragged() > 0) {",
-        "      if (ragged() > 1) {",
+        "if (ragged() > 0) {",
+        "if (ragged() > 1) {",
         "*Softmax*",
     ),
     Fault(

@@ -7,6 +7,7 @@
 #include "native/core/IntMath.h"
 #include "native/cpu/Convert.h"
 #include "native/cpu/FlushDenormals.h"
+#include "native/cpu/Math.h"
 #include "native/cpu/SimdTeam.h"
 #include "native/cpu/Vec.h"
 

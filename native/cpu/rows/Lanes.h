@@ -12,6 +12,8 @@ struct ThreadTeam {
   V reduce(const V& value, const Combine& /*combine*/) const {
     return value;
   }
+
+  static bool any(bool flag) { return flag; }
 };
 
 // The States of a row's parts.
@@ -29,7 +31,7 @@ struct Parts {
   }
 
   template <typename Term>
-  Vec<T> sum(const Term& term) const {
+  auto sum(const Term& term) const {
     return fold(count, T(0), [&](int64_t i) { return term((*this)[i]); }, Plus{});
   }
 };
@@ -73,8 +75,18 @@ struct Lanes : Line {
   // Indices inside a part are exact in T, and those outside it stay outside when they round.
   template <typename Pair>
   std::pair<Vec<T>, Vec<T>> gather_indexed(const Pair& pair) const {
-    return {gather([&](const Row& row) { return pair(row).first; }),
-            gather([&](const Row& row) { return pair(row).second; })};
+    if (count == 1) {
+      const auto [value, index] = pair(first);
+      return {Vec<T>(static_cast<T>(value)), Vec<T>(static_cast<T>(index))};
+    }
+    std::array<T, kLanes<T>> values{};
+    std::array<T, kLanes<T>> indices{};
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const auto [value, index] = pair(row(lane));
+      values[lane] = static_cast<T>(value);
+      indices[lane] = static_cast<T>(index);
+    }
+    return {Vec<T>::loadu(values.data()), Vec<T>::loadu(indices.data())};
   }
 
   // Calls use(row, values...) for each row, in order.

@@ -7,11 +7,12 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// One part of a tile, brought into the cache in the compute type, as one slice per row or
-// per vector of rows.
-// A thread has one panel at a time.
-template <typename T, int Inputs, Direction Way>
+// One part of a tile, as one slice per row or per vector of rows. Operands that are not such slices
+// of `Stored` already are brought into the cache as those. A 16-bit `Stored` is the type of them
+// all. A thread has one panel at a time.
+template <typename Stored, int Inputs, Direction Way>
 class Panel {
+  using T = at::opmath_type<Stored>;
   static constexpr int64_t kRowsPerSlice = Way == Direction::Along ? 1 : kLanes<T>;
 
  public:
@@ -22,42 +23,52 @@ class Panel {
   }
 
   Panel(const Line& tile, const Rows& rows, int64_t start, int64_t length)
-      : start_(start), length_(length), target_(region(tile, rows, 0)) {
+      : start_(start),
+        length_(length),
+        is_whole_(length == rows.length),
+        target_(region(tile, rows, 0)) {
     const int64_t pitch = pitch_for(length);
     const int64_t buffer_size = slices_in(tile) * pitch;
     T* const scratch = thread_scratch<T>((Inputs + 1) * buffer_size + pitch);
+    const auto buffer = [&](int64_t offset) { return reinterpret_cast<Stored*>(scratch + offset); };
     for (int i = 0; i < Inputs; ++i) {
       const auto source = region(tile, rows, 1 + i);
       if (source.is_in_place()) {
-        inputs_[i] = {reinterpret_cast<const T*>(source.data), source.row_stride};
+        inputs_[i] = {reinterpret_cast<const Stored*>(source.data),
+                      source.row_stride * kRowsPerSlice, source.step};
       } else {
-        source.load(scratch + i * buffer_size, pitch);
-        inputs_[i] = {scratch + i * buffer_size, pitch};
+        source.load(buffer(i * buffer_size), pitch);
+        inputs_[i] = {buffer(i * buffer_size), pitch};
       }
     }
     kept_ = scratch + Inputs * buffer_size;
     if (target_.is_in_place()) {
-      output_ = {reinterpret_cast<T*>(target_.data), target_.row_stride};
+      output_ = {reinterpret_cast<Stored*>(target_.data), target_.row_stride * kRowsPerSlice,
+                 target_.step};
     } else {
       // Results replace the first input, except along a row, whose last two vectors may overlap.
-      output_ = {Way == Direction::Across ? scratch : kept_ + pitch, pitch};
+      output_ = {buffer(Way == Direction::Across ? 0 : Inputs * buffer_size + pitch), pitch};
     }
   }
 
-  Slice<T, Inputs, Way> slice(int64_t index) const {
-    std::array<const T*, Inputs> inputs{};
+  Slice<Stored, Inputs, Way> slice(int64_t index) const {
+    std::array<Elements<const Stored, Way>, Inputs> inputs{};
     for (int i = 0; i < Inputs; ++i) {
       inputs[i] = inputs_[i].slice(index);
     }
-    // Across rows, kept terms wait where their results will be, which spares the cache.
-    T* const output = output_.slice(index);
-    return {start_, length_, inputs, output, Way == Direction::Across ? output : kept_};
+    const Elements<Stored, Way> output = output_.slice(index);
+    if constexpr (Way == Direction::Across) {
+      // Kept terms wait where their results will be, which spares the cache.
+      return {start_, length_, is_whole_, inputs, output, output};
+    } else {
+      return {start_, length_, is_whole_, inputs, output, {kept_}};
+    }
   }
 
   void write_back() const {
     if (!target_.is_in_place()) {
       // From a copy. Were the panel's address to escape, each row would read its members again.
-      Region<T, Way>(target_).store(output_.data, output_.pitch);
+      Region<Stored, Way>(target_).store(output_.data, output_.pitch);
     }
   }
 
@@ -66,8 +77,9 @@ class Panel {
   struct Buffer {
     Value* data = nullptr;
     int64_t pitch = 0;
+    int64_t step = kRowsPerSlice;
 
-    Value* slice(int64_t index) const { return data + index * pitch; }
+    Elements<Value, Way> slice(int64_t index) const { return {data + index * pitch, step}; }
   };
 
   // Room for a whole transposed block, in an odd number of cache lines, so that the same position
@@ -77,7 +89,7 @@ class Panel {
     return (ceil_div(std::max(length, kLanes<T>) * kRowsPerSlice, kLine) | 1) * kLine;
   }
 
-  Region<T, Way> region(const Line& tile, const Rows& rows, int operand) const {
+  Region<Stored, Way> region(const Line& tile, const Rows& rows, int operand) const {
     const c10::ScalarType dtype = rows.dtypes[operand];
     const int shift = std::countr_zero(c10::isReducedFloatingType(dtype) ? size_t{2} : sizeof(T));
     const int64_t step = rows.steps[operand];
@@ -91,9 +103,10 @@ class Panel {
 
   int64_t start_;
   int64_t length_;
-  Region<T, Way> target_;
-  std::array<Buffer<const T>, Inputs> inputs_;
-  Buffer<T> output_;
+  bool is_whole_;
+  Region<Stored, Way> target_;
+  std::array<Buffer<const Stored>, Inputs> inputs_;
+  Buffer<Stored> output_;
   T* kept_ = nullptr;
 };
 

@@ -9,10 +9,8 @@ namespace {
 
 // A Region of known type. A const `scalar_t` makes it an input, which moves to the buffer, and else
 // it is the output.
-template <typename scalar_t, Direction Way>
+template <typename scalar_t, typename T, Direction Way>
 struct TypedRegion {
-  using T = at::opmath_type<std::remove_const_t<scalar_t>>;
-
   scalar_t* data;
   int64_t rows;
   int64_t row_stride;
@@ -29,15 +27,27 @@ struct TypedRegion {
       int64_t row = self.transfer_adjacent_rows(buffer, pitch);
       for (; row < self.rows; row += kWidth) {
         T* slice = buffer + row / kWidth * pitch;
-        self.can_transpose(row) ? self.transfer_blocks(row, slice)
-                                : self.transfer_scalars(row, slice);
+        if (kIsInput && self.row_stride == self.length) {
+          // The same rows of the next tile arrive while this one is worked on.
+          const auto* next =
+              reinterpret_cast<const char*>(self.data + (row + self.rows) * self.length);
+          for (size_t byte = 0; byte < kWidth * self.length * sizeof(scalar_t); byte += 64) {
+            __builtin_prefetch(next + byte);
+          }
+        }
+        if (kIsInput && self.step == 0) {
+          self.repeat_first(row, slice);
+        } else {
+          self.can_transpose(row) ? self.transfer_blocks(row, slice)
+                                  : self.transfer_scalars(row, slice);
+        }
       }
     }
   }
 
  private:
   static constexpr bool kIsInput = std::is_const_v<scalar_t>;
-  static constexpr int64_t kWidth = kLanes<T>;
+  static constexpr int64_t kWidth = kLanes<at::opmath_type<T>>;
 
   static void move_scalar(scalar_t* element, T* slot) {
     if constexpr (kIsInput) {
@@ -49,13 +59,24 @@ struct TypedRegion {
 
   static void move_vector(scalar_t* elements, T* slots) {
     if constexpr (kIsInput) {
-      load_widened(elements).store(slots);
+      store_narrowed(slots, load_widened(elements));
     } else {
-      store_narrowed(elements, Vec<T>::loadu(slots));
+      store_narrowed(elements, load_widened(slots));
+    }
+  }
+
+  static void fill(T* slots, int64_t count, T value) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      slots[i] = value;
     }
   }
 
   void transfer_along(scalar_t* row, T* slice) const {
+    if (kIsInput && step == 0) {
+      fill(slice, length, static_cast<T>(*row));
+      return;
+    }
     if (step != 1) {
       for (int64_t j = 0; j < length; ++j) {
         move_scalar(row + j * step, slice + j);
@@ -108,6 +129,15 @@ struct TypedRegion {
     }
   }
 
+  // For an input that is expanded along its rows.
+  void repeat_first(int64_t row, T* slice) const {
+    TypedRegion{data, rows, row_stride, 1, step}.transfer_scalars(row, slice);
+    const Vec<T> first = Vec<T>::loadu(slice);
+    for (int64_t j = 1; j < length; ++j) {
+      first.store(slice + j * kWidth);
+    }
+  }
+
   void transfer_scalars(int64_t row, T* slice) const {
     const int64_t lanes = std::min(kWidth, rows - row);
     if (kIsInput && lanes < kWidth) {
@@ -126,11 +156,11 @@ template <bool IsInput, typename T, Direction Way>
 void transfer(const Region<T, Way>& region, T* buffer, int64_t pitch) {
   const auto as = [&]<typename scalar_t>() {
     using Element = std::conditional_t<IsInput, const scalar_t, scalar_t>;
-    TypedRegion<Element, Way>{reinterpret_cast<Element*>(region.data), region.rows,
-                              region.row_stride, region.length, region.step}
+    TypedRegion<Element, T, Way>{reinterpret_cast<Element*>(region.data), region.rows,
+                                 region.row_stride, region.length, region.step}
         .transfer(buffer, pitch);
   };
-  if (region.has_compute_type()) {
+  if (region.has_buffer_type()) {
     as.template operator()<T>();
   } else if constexpr (std::is_same_v<T, float>) {
     region.dtype == c10::kHalf ? as.template operator()<c10::Half>()
@@ -150,6 +180,8 @@ void Region<T, Way>::store(T* buffer, int64_t pitch) const {
   transfer<false>(*this, buffer, pitch);
 }
 
+template struct Region<c10::Half, Direction::Along>;
+template struct Region<c10::BFloat16, Direction::Along>;
 template struct Region<float, Direction::Along>;
 template struct Region<float, Direction::Across>;
 template struct Region<double, Direction::Along>;

@@ -9,10 +9,10 @@
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-template <typename Op, Direction Way>
+template <typename Op, Direction Way, typename Stored = typename Op::opmath_t>
 class TileRunner {
   using State = typename Op::State;
-  using Loaded = Panel<typename Op::opmath_t, Op::kInputs, Way>;
+  using Loaded = Panel<Stored, Op::kInputs, Way>;
   static constexpr bool kWritesEarly = Op::kWritesRow && !Op::kWritesLate;
   static constexpr ThreadTeam kTeam{};
 
@@ -51,7 +51,7 @@ class TileRunner {
     for (int64_t i = 0; i < Loaded::slices_in(tile); ++i) {
       auto slice = panel.slice(i);
       const auto lanes = Loaded::lanes(tile, i);
-      const State state = op_.reduce(slice, kTeam, lanes);
+      State state = op_.reduce(slice, kTeam, lanes);
       if constexpr (Op::kWritesLate) {
         op_.write(slice, state, lanes);
       } else {
@@ -122,11 +122,23 @@ template <typename Op>
 void run_rows(const char* name, const Rows& rows, const Op& op, int64_t min_vectors_along = 2) {
   const TilePlan plan = plan_tiles(rows, kLanes<typename Op::opmath_t>, min_vectors_along);
   log_plan(name, plan, rows.count(), " x ", rows.length);
-  if (plan.direction == Direction::Along) {
-    TileRunner<Op, Direction::Along>(op, rows, plan).run();
-  } else {
+  if (plan.direction == Direction::Across) {
     TileRunner<Op, Direction::Across>(op, rows, plan).run();
+    return;
   }
+  // An operator that goes over a row twice to write it does so little else that a buffer would
+  // double its time. So it is compiled for the 16-bit types too.
+  if constexpr (Op::kWritesLate && std::is_same_v<typename Op::opmath_t, float>) {
+    if (rows.dtypes[0] == c10::kHalf && rows.dtypes[1] == c10::kHalf) {
+      TileRunner<Op, Direction::Along, c10::Half>(op, rows, plan).run();
+      return;
+    }
+    if (rows.dtypes[0] == c10::kBFloat16 && rows.dtypes[1] == c10::kBFloat16) {
+      TileRunner<Op, Direction::Along, c10::BFloat16>(op, rows, plan).run();
+      return;
+    }
+  }
+  TileRunner<Op, Direction::Along>(op, rows, plan).run();
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

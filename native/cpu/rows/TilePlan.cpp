@@ -13,7 +13,7 @@ constexpr int64_t kAlongPart = 8192;
 // Short rows share the cost of setting up a tile, which still fits L1.
 constexpr int64_t kAlongTile = 2048;
 // Across rows, each step reads a run from another page, so panels are as wide as their size allows.
-constexpr int64_t kPanelVectors = 4096;
+constexpr int64_t kPanelVectors = 1024;
 constexpr int64_t kAcrossPart = 64;
 // A longer row stays whole in a larger panel with the shortest run, if there are enough such tiles
 // for the threads. That beats a second read and a second exponential by a quarter.
@@ -31,9 +31,10 @@ TilePlan plan_tiles(const Rows& rows, int64_t lanes, int64_t min_vectors_along) 
     const auto bytes = static_cast<int64_t>(c10::elementSize(rows.dtypes[operand]));
     return rows.steps[operand] > 1 && rows.dims[dim].strides[operand] < rows.steps[operand] * bytes;
   };
-  const bool is_awkward_along =
-      is_closer_across(0) || is_closer_across(1) || rows.length < min_vectors_along * lanes;
-  if (rows.length < lanes || (fills_lanes && is_awkward_along)) {
+  // The two directions round differently. For adjacent elements the choice follows from the length
+  // alone, so that a row's bits do not depend on the other rows.
+  const bool is_short = rows.length < min_vectors_along * lanes;
+  if (is_short || (fills_lanes && (is_closer_across(0) || is_closer_across(1)))) {
     const bool is_whole =
         rows.length <=
         (rows.count() >= kEnoughTiles * kShortestRun ? kMaxWholeRowAcross : 4 * kAcrossPart);

@@ -22,7 +22,7 @@ struct TilePlan {
 };
 
 // `lanes` is the number of values in a vector. Rows of fewer than `min_vectors_along` vectors are
-// transposed, if there are enough of them to fill the lanes.
+// transposed.
 TilePlan plan_tiles(const Rows& rows, int64_t lanes, int64_t min_vectors_along);
 
 // For rows that are at least a vector long.

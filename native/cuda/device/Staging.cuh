@@ -69,13 +69,37 @@ __device__ Pack<T, Width> straddle(const Pack<T, Width>& low, const Pack<T, Widt
   return reinterpret_bits<Pack<T, Width>>(result);
 }
 
-// A team's copy of `packs` packs. Thread `lane` of `lanes` gets packs lane, lane + lanes, ... in
-// slots[0], slots[slot_step], ..., and the team's slots lie side by side. The team is a whole block
-// or an aligned part of a warp. All of it calls start, then realign, then wait_for_copies.
+// The same elements, each in the place that it has in its own pack. That is cheaper.
+template <typename T, int Width>
+__device__ Pack<T, Width> straddle_rotated(Pack<T, Width> low, const Pack<T, Width>& high,
+                                           int shift) {
+#pragma unroll
+  for (int i = 0; i < Pack<T, Width>::kWords; ++i) {
+    if constexpr (sizeof(T) == 2) {
+      const uint32_t from_high = __funnelshift_lc(~0U, 0, 16 * ::max(shift - 2 * i, 0));
+      low.words[i] = (high.words[i] & from_high) | (low.words[i] & ~from_high);
+    } else {
+      low.words[i] = i < shift ? high.words[i] : low.words[i];
+    }
+  }
+  return low;
+}
+
+// Makes the writes of a team visible to its members. It is a whole block, or an aligned part of a
+// warp.
+__device__ inline void sync_team(int lanes) {
+  if (lanes > kWarpSize) {
+    __syncthreads();
+  } else {
+    __syncwarp(0xffffffffU >> (kWarpSize - lanes) << (threadIdx.x % kWarpSize & -lanes));
+  }
+}
+
+// Such a team's copy of `packs` packs to `slots`. Thread `lane` of `lanes` gets packs lane,
+// lane + lanes, ... All of them call start, then realign, then wait_for_copies.
 template <typename T, int Width>
 struct Staging {
   Pack<T, Width>* slots;
-  int slot_step;
   const T* source;
   int packs;
   int lane;
@@ -83,13 +107,11 @@ struct Staging {
 
   // A misaligned source is copied as the aligned packs that cover it, which are one more.
   __device__ void start() const {
-    const T* aligned = source - shift();
+    const auto* aligned = reinterpret_cast<const Pack<T, Width>*>(source - shift());
     const int count = packs + (shift() != 0 ? 1 : 0);
-    Pack<T, Width>* slot = slots;
 #pragma unroll 2
-    for (int i = lane; i < count; i += lanes, slot += slot_step) {
-      copy_async(shared_address(slot),
-                 reinterpret_cast<const Pack<T, Width>*>(aligned + i * Width));
+    for (int i = lane; i < count; i += lanes) {
+      copy_async(shared_address(slots + i), aligned + i);
     }
   }
 
@@ -100,31 +122,20 @@ struct Staging {
       return;
     }
     wait_for_copies();
-    sync();
-    const int to_next = lane + 1 < lanes ? 1 : slot_step - lane;
-    Pack<T, Width>* slot = slots;
+    sync_team(lanes);
 #pragma unroll 1
-    for (int first = 0; first < packs; first += lanes, slot += slot_step) {
-      const bool is_held = first + lane < packs;
+    for (int i = lane; i - lane < packs; i += lanes) {
       const Pack<T, Width> pack =
-          is_held ? straddle(*slot, slot[to_next], shift()) : Pack<T, Width>{};
-      sync();
-      if (is_held) {
-        *slot = pack;
+          i < packs ? straddle(slots[i], slots[i + 1], shift()) : Pack<T, Width>{};
+      sync_team(lanes);
+      if (i < packs) {
+        slots[i] = pack;
       }
     }
   }
 
  private:
   __device__ int shift() const { return packs > 0 ? misalignment<Width>(source) : 0; }
-
-  __device__ void sync() const {
-    if (lanes > kWarpSize) {
-      __syncthreads();
-    } else {
-      __syncwarp(0xffffffffU >> (kWarpSize - lanes) << (threadIdx.x % kWarpSize - lane));
-    }
-  }
 };
 
 }  // namespace aten_ops::native::cuda

@@ -13,7 +13,8 @@ template <typename T, typename Combine>
 __device__ T reduce_lanes(T value, const Combine& combine, int low, int high) {
 #pragma unroll 1
   for (int distance = low; distance < high; distance *= 2) {
-    value = combine(value, __shfl_xor_sync(0xffffffffU, value, distance));
+    const auto shuffle = [=](auto own) { return __shfl_xor_sync(0xffffffffU, own, distance); };
+    value = combine(value, componentwise(shuffle, value));
   }
   return value;
 }
@@ -25,6 +26,10 @@ struct WarpTeam {
   template <typename T, typename Combine>
   __device__ T reduce(T value, const Combine& combine) const {
     return reduce_lanes(value, combine, 1, size);
+  }
+
+  __device__ bool any(bool flag) const {
+    return size == 1 ? flag : __any_sync(0xffffffffU, flag) != 0;
   }
 
   // With a reduce() after it, orders the members' accesses to memory. Shuffles alone do not.
@@ -49,6 +54,25 @@ class BlockTeam {
     if (span <= kWarpSize || size_ == 1) {
       return value;
     }
+    if constexpr (MaxStride == 1) {
+      return reduce_warps(value, combine);
+    } else {
+      // Slots for several sums at once would not fit.
+      return componentwise([&](auto each) { return reduce_warps(each, combine); }, value);
+    }
+  }
+
+  __device__ bool any(bool flag) const {
+    return size_ == 1 || size_ * stride_ <= kWarpSize ? WarpTeam{size_}.any(flag)
+                                                      : __syncthreads_or(flag) != 0;
+  }
+
+  __device__ void fence() const { __syncwarp(); }
+
+ private:
+  template <typename T, typename Combine>
+  __device__ T reduce_warps(T value, const Combine& combine) {
+    const int span = size_ * stride_;
     const int lane = static_cast<int>(threadIdx.x) & (stride_ - 1);
     const int group_size = ::max(stride_, kWarpSize);
     const int shift = __ffs(group_size) - 1;
@@ -68,18 +92,26 @@ class BlockTeam {
     return reduce_lanes(value, combine, stride_, stride_ * helpers);
   }
 
-  __device__ void fence() const { __syncwarp(); }
-
- private:
-  // Two buffers in turn let one barrier serve each reduction.
+  // Two buffers in turn let one barrier serve each reduction. All types share them.
   template <typename T>
   __device__ T* next_slots() {
-    constexpr int kSlots =
-        kMaxThreads / kWarpSize * (MaxStride < kWarpSize ? MaxStride : kWarpSize);
-    __shared__ T slots[2][kSlots];
     turn_ ^= 1;
+    if constexpr (MaxStride == 1 && !std::is_arithmetic_v<T>) {
+      static_assert(std::tuple_size_v<T> <= kMostSums);
+      return reinterpret_cast<T*>(buffer<typename T::value_type>());
+    } else {
+      return buffer<T>();
+    }
+  }
+
+  template <typename T>
+  __device__ T* buffer() const {
+    constexpr int kSlots = kMaxThreads / kWarpSize * (MaxStride == 1 ? kMostSums : kWarpSize);
+    __shared__ T slots[2][kSlots];
     return slots[turn_];
   }
+
+  static constexpr int kMostSums = 4;
 
   int size_;
   int stride_;

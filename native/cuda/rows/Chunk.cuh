@@ -14,6 +14,9 @@ template <typename Op>
 inline constexpr int kPackWidth =
     pack_width(sizeof(typename Op::input_t), sizeof(typename Op::output_t));
 
+template <typename Op>
+inline constexpr int kRunLength = longest_run(Op::kInputs, sizeof(typename Op::input_t));
+
 __device__ inline PerOperand<int64_t> unit_steps() {
   return {1, 1, 1, 1, 1};
 }
@@ -77,20 +80,24 @@ struct Chunk {
     return chunk;
   }
 
-  __device__ auto max() const {
-    static_assert(Op::kInputs == 1);
-    return packs[0].max();
-  }
+  // Of the last input.
+  __device__ auto max() const { return packs[Op::kInputs - 1].max(); }
 
-  // `j` is the index of the first element.
-  template <typename Term>
-  __device__ auto sum(int j, const Term& term) const {
-    return fold_tree<Width>([&](int i) { return apply(term, j, i); }, Plus{});
+  // `j` is the index of the first element, which lies `rotation` places into the packs. The tree
+  // pairs elements half a pack apart, then a quarter, so its bits do not depend on the rotation.
+  template <int First = 0, int Distance = 1, typename Term>
+  __device__ auto sum(int j, const Term& term, int rotation = 0) const {
+    if constexpr (Distance == Width) {
+      return apply(term, j + ((First - rotation) & (Width - 1)), First);
+    } else {
+      return UnfusedPlus{}(sum<First, 2 * Distance>(j, term, rotation),
+                           sum<First + Distance, 2 * Distance>(j, term, rotation));
+    }
   }
 
   template <typename Value>
   __device__ OutputPack map(int j, const Value& value) const {
-    return OutputPack::generate([&](int i) { return apply(value, j, i); });
+    return OutputPack::generate([&](int i) { return apply(value, j + i, i); });
   }
 
  private:
@@ -98,9 +105,9 @@ struct Chunk {
   __device__ auto apply(const Function& function, int j, int i) const {
     static_assert(Op::kInputs <= 2);
     if constexpr (Op::kInputs == 1) {
-      return function(j + i, packs[0][i]);
+      return function(j, packs[0][i]);
     } else {
-      return function(j + i, packs[0][i], packs[1][i]);
+      return function(j, packs[0][i], packs[1][i]);
     }
   }
 };

@@ -21,6 +21,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   const Row row = grid.row(index);
   RegisterSlice<Op, 1, column_capacity(Op::kInputs, sizeof(typename Op::input_t))> slice;
   slice.origin = grid.part_start(part);
+  slice.is_whole = grid.parts.divisor == 1;
   grid.await_input();
   slice.load(Cursor<Op>::at(row, slice.origin, grid.steps), grid.steps, lane, lanes,
              count_below(grid.part_length(index, part), lane, lanes));

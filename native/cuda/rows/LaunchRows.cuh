@@ -19,10 +19,12 @@ RowProblem describe_rows(const Rows& rows) {
   constexpr int kOutputBytes = Op::kWritesRow ? sizeof(typename Op::output_t) : 0;
   bool is_adjacent = true;
   bool is_dense = rows.dims.size() == 1;
+  bool is_aligned = true;
   for (int i = Op::kWritesRow ? 0 : 1; i <= Op::kInputs; ++i) {
+    const int bytes = i == 0 ? kOutputBytes : kInputBytes;
+    is_aligned &= reinterpret_cast<uintptr_t>(rows.data[i]) % (kPackWidth<Op> * bytes) == 0;
     is_adjacent &= rows.steps[i] == 1 || rows.length == 1;
-    is_dense &= rows.dims[0].size == 1 ||
-                rows.dims[0].strides[i] == rows.length * (i == 0 ? kOutputBytes : kInputBytes);
+    is_dense &= rows.dims[0].size == 1 || rows.dims[0].strides[i] == rows.length * bytes;
   }
   const RowLayout adjacent_layout = is_dense ? RowLayout::Dense : RowLayout::Adjacent;
   constexpr int kLead = Op::kWritesRow ? 0 : 1;
@@ -36,7 +38,24 @@ RowProblem describe_rows(const Rows& rows) {
           .inputs = Op::kInputs,
           .input_bytes = kInputBytes,
           .output_bytes = kOutputBytes,
-          .writes_late = Op::kWritesLate};
+          .writes_late = Op::kWritesLate,
+          .is_aligned = is_aligned};
+}
+
+template <typename Op>
+auto packed_kernel_for(const RowPlan& plan) {
+  constexpr int kWidth = kPackWidth<Op>;
+  if (plan.strategy == RowStrategy::Packed) {
+    return plan.sums_runs ? packed_rows_kernel<Op, 1> : packed_rows_kernel<Op, kWidth>;
+  }
+  if (plan.sums_runs) {
+    return register_rows_kernel<Op, 1, kRunLength<Op>>;
+  }
+  // In float64, room for the longest rows leaves too few threads for the short ones.
+  constexpr int kFewPacks = sizeof(typename Op::input_t) == 8 ? 2 : kSubWarpPacks;
+  return plan.elements_per_block <= plan.threads_per_row * kFewPacks * kWidth
+             ? register_rows_kernel<Op, kWidth, kFewPacks>
+             : register_rows_kernel<Op, kWidth, kSubWarpPacks>;
 }
 
 template <typename Op>
@@ -49,9 +68,7 @@ void launch_packed(const Op& op, const Rows& rows, const RowPlan& plan, const To
                       .strides = {},
                       .totals = totals};
   std::ranges::copy(rows.dims[0].strides, grid.strides.begin());
-  const auto kernel = rows.length % kPackWidth<Op> == 0 ? packed_rows_kernel<Op, kPackWidth<Op>>
-                                                        : packed_rows_kernel<Op, 1>;
-  launch(kernel, rows.device,
+  launch(packed_kernel_for<Op>(plan), rows.device,
          {.blocks = ceil_div(grid.rows, plan.rows_per_block),
           .threads = plan.threads,
           .shared_bytes = plan.shared_bytes,
@@ -105,7 +122,7 @@ void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_
   const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
   const Totals<Op> totals{static_cast<typename Op::opmath_t*>(
       add_parts ? add_parts(row_blocks * plan.blocks_per_row) : nullptr)};
-  if (plan.strategy == RowStrategy::Packed) {
+  if (plan.strategy == RowStrategy::Registers || plan.strategy == RowStrategy::Packed) {
     launch_packed(op, rows, plan, totals);
     return;
   }
@@ -116,19 +133,22 @@ void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_
                           .cluster_blocks = is_cluster ? static_cast<int>(plan.blocks_per_row) : 1,
                           .overlaps_previous = true};
   check_grid(shape);
-  const RowGrid<Op> grid{.phase = is_cluster ? Phase::Cluster : Phase::Whole,
-                         .rows = static_cast<uint32_t>(problem.rows),
-                         .length = rows.length,
-                         .steps = rows.steps,
-                         .threads_per_row = plan.threads_per_row,
-                         .rows_per_block = plan.rows_per_block,
-                         .elements_per_block = plan.elements_per_block,
-                         .parts = static_cast<uint32_t>(plan.blocks_per_row),
-                         .row_blocks = static_cast<uint32_t>(row_blocks),
-                         .part_states = nullptr,
-                         .row_states = nullptr,
-                         .totals = totals,
-                         .locator = BatchLocator<Op::kOperands>(rows)};
+  const RowGrid<Op> grid{
+      .phase = is_cluster ? Phase::Cluster : Phase::Whole,
+      .rows = static_cast<uint32_t>(problem.rows),
+      .length = rows.length,
+      .steps = rows.steps,
+      .threads_per_row = plan.threads_per_row,
+      .rows_per_block = plan.rows_per_block,
+      .elements_per_block = plan.elements_per_block,
+      .staged_pitch = plan.shared_bytes / plan.rows_per_block / Op::kInputs / problem.input_bytes,
+      .sums_runs = plan.sums_runs,
+      .parts = static_cast<uint32_t>(plan.blocks_per_row),
+      .row_blocks = static_cast<uint32_t>(row_blocks),
+      .part_states = nullptr,
+      .row_states = nullptr,
+      .totals = totals,
+      .locator = BatchLocator<Op::kOperands>(rows)};
   if (is_cluster || plan.blocks_per_row == 1 || add_parts) {
     launch(kernel_for<Op>(plan), rows.device, shape, op, grid);
   } else {

@@ -71,9 +71,8 @@ class PackedTile {
         has_edge() ? Chunk<Op, 1>::load(global_.advanced(edge_position())) : Chunk<Op, 1>{};
     stage_inputs<Op>([&](int i) {
       auto* slots = reinterpret_cast<Pack<input_t, kWidth>*>(tile(i) + span_.head);
-      return Staging<input_t, kWidth>{
-          slots + thread(), kPackedThreads, global_.inputs[i] + span_.head,
-          span_.packs,      thread(),       kPackedThreads};
+      return Staging<input_t, kWidth>{slots, global_.inputs[i] + span_.head, span_.packs, thread(),
+                                      kPackedThreads};
     });
 #pragma unroll
     for (int i = 0; i < Op::kInputs; ++i) {
@@ -114,27 +113,23 @@ class PackedTile {
 };
 
 // Teams take the tile's rows in turn, each into registers.
-template <int Width, int Capacity, typename Op>
+template <int Width, int Capacity, bool IsOneTurn = false, typename Op>
 __device__ void process_tile(const Op& op, const PackedGrid<Op>& grid, const Cursor<Op>& tile,
                              int first_row, int rows, const WarpTeam team) {
   const int lane = static_cast<int>(threadIdx.x) & (team.size - 1);
   const int team_shift = __ffs(team.size) - 1;
-  // Lanes interleave packs. Single elements go in runs, whose addresses need no arithmetic, and
-  // whose odd length spreads the lanes over the banks.
-  const int run = count_below(grid.length, 0, team.size) | 1;
-  const int first = Width > 1 ? lane * Width : lane * run;
-  const int spacing = Width > 1 ? team.size * Width : 1;
-  const int count =
-      Width > 1 ? count_below(grid.length, first, spacing) : ::min(grid.length - first, run);
+  const ShortShare share = ShortShare::of<Width>(grid.length, lane, team.size);
 
   const WarpTeam reducers{grid.totals.team_size(team.size)};
   RowEpilogue<Op> epilogue(op, grid.totals);
-  for (int turn = 0; turn < rows; turn += kPackedThreads >> team_shift) {
+  for (int turn = 0; turn < (IsOneTurn ? 1 : rows); turn += kPackedThreads >> team_shift) {
     const int index = turn + (static_cast<int>(threadIdx.x) >> team_shift);
-    const Cursor<Op> start = tile.advanced(index * grid.length);
+    // An idle team may still read its row, which only shared memory has room for.
+    const Cursor<Op> start =
+        tile.advanced((IsOneTurn ? ::min(index, rows - 1) : index) * grid.length);
     const Row row = start.in_place_of(grid.row(first_row + ::min(index, rows - 1)));
     RegisterSlice<Op, Width, Capacity> slice;
-    slice.load(start, unit_steps(), first, spacing, index < rows ? count : 0);
+    slice.load(start, unit_steps(), share.first, share.spacing, index < rows ? share.count : 0);
     epilogue.finish(slice, op.reduce(slice, reducers, row), row, lane == 0 && index < rows);
   }
   epilogue.close();
@@ -161,12 +156,27 @@ __global__ void __launch_bounds__(kPackedThreads)
   } else if (kHasTinyRows && grid.length <= 5) {
     process_tile<1, 5>(op, grid, tile.start(), first_row, rows, WarpTeam{1});
   } else {
-    process_tile<Width, (Width > 1 ? kPackedPacks : kPackedElements)>(
+    process_tile<Width, (Width > 1 ? kPackedPacks : kRunLength<Op>)>(
         op, grid, tile.start(), first_row, rows, WarpTeam{grid.threads_per_row});
   }
   if constexpr (Op::kWritesRow) {
     tile.write_back();
   }
+}
+
+// Registers: the same teams load their rows themselves. That uses memory less well, but is done
+// sooner, and gives the same bits.
+template <typename Op, int Width, int Capacity>
+__global__ void __launch_bounds__(kPackedThreads)
+    register_rows_kernel(const Op op, const __grid_constant__ PackedGrid<Op> grid) {
+  const int first_row = static_cast<int>(blockIdx.x) * grid.rows_per_block;
+  wait_for_previous_kernel();
+  if (grid.totals.are_wanted()) {
+    let_next_kernel_start();
+  }
+  process_tile<Width, Capacity, /*IsOneTurn=*/true>(
+      op, grid, Cursor<Op>::at(grid.row(first_row), 0, {}), first_row,
+      ::min(grid.rows_per_block, grid.rows - first_row), WarpTeam{grid.threads_per_row});
 }
 
 }  // namespace aten_ops::native::cuda

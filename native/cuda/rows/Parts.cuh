@@ -27,12 +27,17 @@ struct Parts {
   }
 
   template <typename Term>
-  __device__ opmath_t sum(const Term& term) const {
-    CompensatedSum<opmath_t> result;
+  __device__ auto sum(const Term& term) const {
+    using Sum = CompensatedSum<opmath_t>;
+    auto sums = componentwise([](opmath_t /*any*/) { return Sum(); }, decltype(term(*states)){});
+    const auto add = [](Sum sum, opmath_t each) {
+      sum.add(each);
+      return sum;
+    };
     for (int i = lane; i < count; i += lanes) {
-      result.add(term(states[i]));
+      sums = componentwise(add, sums, term(states[i]));
     }
-    return result.total;
+    return componentwise([](const Sum& sum) { return sum.total; }, sums);
   }
 };
 
@@ -58,6 +63,8 @@ struct RowGrid {
   int threads_per_row;
   int rows_per_block;
   int elements_per_block;
+  int staged_pitch;  // the elements that a team has for each input in shared memory
+  bool sums_runs;    // see RowPlan
   Divider parts;
   Divider row_blocks;
   typename Op::State* part_states;  // [row][part]
@@ -99,7 +106,7 @@ struct RowGrid {
 // Takes a thread's slice of row `index` through the launch's phase. `widen` turns the State of the
 // team into that of the row.
 template <typename Op, typename Slice, typename Team, typename Widen>
-__device__ void run_phase(const Op& op, const RowGrid<Op>& grid, const Slice& slice, Team& team,
+__device__ void run_phase(const Op& op, const RowGrid<Op>& grid, Slice& slice, Team& team,
                           const Row& row, uint32_t index, uint32_t part, bool is_first_lane,
                           const Widen& widen) {
   const bool is_leader = is_first_lane && index < grid.rows;

@@ -8,9 +8,11 @@ namespace aten_ops::native::cuda {
 template <typename Op, int Width, int Capacity>
 class RegisterSlice {
   using opmath_t = typename Op::opmath_t;
+  static constexpr bool kKeepsTerms = std::is_same_v<opmath_t, double>;
 
  public:
   int64_t origin = 0;
+  bool is_whole = true;
 
   // Takes the `count` chunks at indices first, first + spacing, ... past `part`.
   __device__ void load(const Cursor<Op>& part, const PerOperand<int64_t>& steps, int first,
@@ -35,14 +37,43 @@ class RegisterSlice {
   }
 
   template <typename Term>
-  __device__ opmath_t sum(const Term& term) const {
-    // Two sums halve the number of roundings in a row.
-    std::array<opmath_t, 2> sums{};
+  __device__ auto sum(const Term& term) const {
+    // For the longest slices, two sums halve the number of roundings in a row.
+    constexpr int kSums = Capacity > kRunLength<Op> ? 2 : 1;
+    std::array<decltype(chunks_[0].sum(0, term)), kSums> sums{};
     for_each([&](int k, bool is_held) {
-      const opmath_t value = chunks_[k].sum(first_ + k * spacing_, term);
-      sums[k % 2] = is_held ? sums[k % 2] + value : sums[k % 2];
+      const auto next = UnfusedPlus{}(sums[k % kSums], chunks_[k].sum(first_ + k * spacing_, term));
+      sums[k % kSums] =
+          componentwise([=](auto a, auto b) { return is_held ? a : b; }, next, sums[k % kSums]);
     });
-    return sums[0] + sums[1];
+    return fold_tree<kSums>([&](int i) { return sums[i]; }, UnfusedPlus{});
+  }
+
+  template <typename Term>
+  __device__ auto sum_and_test(const Term& term, opmath_t least, bool& exceeds) const {
+    exceeds = max() > least;
+    return sum(term);
+  }
+
+  // In place of the elements. Only float64 has both the room and an exponential that repays it.
+  template <typename Term>
+    requires kKeepsTerms
+  __device__ opmath_t sum_and_keep(const Term& term) {
+    for_each([&](int k, bool /*is_held*/) {
+      chunks_[k].packs[0] = chunks_[k].map(first_ + k * spacing_, term);
+    });
+    has_kept_ = true;
+    return sum([](int /*j*/, opmath_t kept) { return kept; });
+  }
+
+  __device__ bool has_kept() const
+    requires kKeepsTerms
+  {
+    return has_kept_;
+  }
+
+  __device__ void scale_kept(opmath_t factor) const {
+    map([=](int /*j*/, opmath_t kept) { return kept * factor; });
   }
 
   template <typename Value>
@@ -83,11 +114,31 @@ class RegisterSlice {
   int first_;
   int spacing_;
   int count_;
+  bool has_kept_ = false;
 };
 
 // How many of first, first + spacing, ... are below `end`. `spacing` is a power of two.
 __device__ inline int count_below(int end, int first, int spacing) {
   return (::max(end - first, 0) + spacing - 1) >> (__ffs(spacing) - 1);
 }
+
+// A thread's share of a short row: `count` chunks at indices first, first + spacing, ...
+struct ShortShare {
+  int first;
+  int spacing;
+  int count;
+
+  // Lanes interleave packs. Single elements go in runs, whose addresses need no arithmetic, and
+  // whose odd length spreads the lanes over the banks.
+  template <int Width>
+  static __device__ ShortShare of(int length, int lane, int lanes) {
+    if constexpr (Width > 1) {
+      return {lane * Width, lanes * Width, count_below(length, lane * Width, lanes * Width)};
+    } else {
+      const int run = count_below(length, 0, lanes) | 1;
+      return {lane * run, 1, ::min(length - lane * run, run)};
+    }
+  }
+};
 
 }  // namespace aten_ops::native::cuda

@@ -15,7 +15,8 @@ constexpr int64_t kKilobyte = 1024;
 
 // A thread adds its packs one after another, so their number bounds the rounding error.
 constexpr int64_t kMaxPacksPerThread = 16;
-constexpr int64_t kPacksPerThread = 4;
+constexpr int64_t kPacksPerThread = 8;
+constexpr int64_t kSmallTeam = 128;
 // A block that waits at barriers runs best with few warps.
 constexpr int64_t kHeldPartThreads = 256;
 constexpr int64_t kSubWarpThreads = 128;
@@ -26,8 +27,9 @@ constexpr int64_t kPackedBlocks = 4;
 constexpr int64_t kHeldPartBytes = 64 * kKilobyte;
 // The blocks of a split never wait for each other, and smaller ones leave a shorter tail.
 constexpr int64_t kSplitPartBytes = 32 * kKilobyte;
-// Few rows are cut finer, to reach more multiprocessors, but not below this.
-constexpr int64_t kMinPartBytes = 8 * kKilobyte;
+// Up to these sizes, the time to start and end a kernel outweighs its use of memory.
+constexpr int64_t kRegistersElements = int64_t{1} << 21;
+constexpr int64_t kScatteredElements = int64_t{1} << 16;
 // Along a strided row, adjacent threads read at least two sectors of memory together.
 constexpr int64_t kMinRunBytes = 64;
 
@@ -43,16 +45,53 @@ int64_t staged_bytes(const RowProblem& problem, int64_t elements) {
   return elements * problem.inputs * problem.input_bytes;
 }
 
+// How the threads of a warp share a row. Registers, Packed and SubWarp all follow it.
+struct WarpShare {
+  int64_t threads;
+  bool sums_runs;
+  bool is_short;  // enough for Packed
+};
+
+WarpShare share_in_warp(const RowProblem& problem) {
+  const int64_t packs = problem.length / width_of(problem);
+  const bool is_ragged = problem.length % width_of(problem) != 0;
+  // Four packs a thread, in a team of one or two, would meet in the same banks.
+  const int64_t threads = ceil_power_of_two(
+      is_ragged ? ceil_div(problem.length, longest_run(problem.inputs, problem.input_bytes))
+                : ceil_div(packs, packs > 2 * kPackedPacks ? kPackedPacks : 2));
+  const bool is_short = threads <= kWarpSize;
+  return {is_short ? threads : kWarpSize, is_short && is_ragged, is_short};
+}
+
+bool fits_a_warp(const RowProblem& problem) {
+  return problem.length <= int64_t{kWarpSize} * kSubWarpPacks * width_of(problem) ||
+         share_in_warp(problem).is_short;
+}
+
+std::optional<RowPlan> plan_registers(const RowProblem& problem, const DeviceLimits& limits) {
+  const WarpShare share = share_in_warp(problem);
+  const bool has_packs = problem.is_aligned && problem.length % width_of(problem) == 0;
+  if (problem.layout != RowLayout::Dense || !fits_a_warp(problem) ||
+      !(share.sums_runs || has_packs)) {
+    return std::nullopt;
+  }
+  // Few warps go to multiprocessors of their own.
+  const bool are_few = problem.rows <= limits.multiprocessors * (kPackedThreads / share.threads);
+  const int threads = are_few ? kWarpSize : kPackedThreads;
+  return RowPlan{.strategy = RowStrategy::Registers,
+                 .threads = threads,
+                 .threads_per_row = narrow(share.threads),
+                 .rows_per_block = narrow(threads / share.threads),
+                 .blocks_per_row = 1,
+                 .elements_per_block = narrow(problem.length),
+                 .shared_bytes = 0,
+                 .sums_runs = share.sums_runs};
+}
+
 std::optional<RowPlan> plan_packed(const RowProblem& problem, const DeviceLimits& limits) {
   const int width = width_of(problem);
-  int64_t threads_per_row = ceil_power_of_two(ceil_div(problem.length, kPackedElements));
-  if (problem.length % width == 0) {
-    // Four packs a thread, in a team of one or two, would meet in the same banks.
-    const int64_t packs = problem.length / width;
-    threads_per_row =
-        ceil_power_of_two(ceil_div(packs, packs > 2 * kPackedPacks ? kPackedPacks : 2));
-  }
-  if (problem.layout != RowLayout::Dense || threads_per_row > kWarpSize) {
+  const auto [threads_per_row, sums_runs, is_short] = share_in_warp(problem);
+  if (problem.layout != RowLayout::Dense || !is_short) {
     return std::nullopt;
   }
   const int64_t teams = kPackedThreads / threads_per_row;
@@ -68,13 +107,14 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem, const DeviceLimits
                  .rows_per_block = narrow(teams * turns),
                  .blocks_per_row = 1,
                  .elements_per_block = narrow(problem.length),
-                 .shared_bytes = narrow(staged_bytes(problem, tile) + tile * output_bytes)};
+                 .shared_bytes = narrow(staged_bytes(problem, tile) + tile * output_bytes),
+                 .sums_runs = sums_runs};
 }
 
 int64_t team_size(RowStrategy strategy, int64_t packs, bool writes_late) {
   int64_t threads = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
-  if (strategy == RowStrategy::SubWarp) {
-    return std::min<int64_t>(threads, kWarpSize);
+  if (threads < kSmallTeam && packs >= kSmallTeam * kPacksPerThread / 2) {
+    threads = kSmallTeam;  // no slower on many rows, and a few rows are done sooner
   }
   if (!writes_late && strategy == RowStrategy::Block) {
     threads /= 2;  // so short a pass needs more rows in flight on a multiprocessor
@@ -90,10 +130,16 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
                                    const DeviceLimits& limits) {
   const int width = width_of(problem);
   const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
-  const int64_t threads_per_row = team_size(strategy, packs, problem.writes_late);
-  const int64_t threads = strategy == RowStrategy::SubWarp ? kSubWarpThreads : threads_per_row;
+  const bool is_in_warp = strategy == RowStrategy::SubWarp;
+  const WarpShare share = share_in_warp(problem);
+  const int64_t threads_per_row =
+      is_in_warp ? share.threads : team_size(strategy, packs, problem.writes_late);
+  const int64_t threads = is_in_warp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
-  const int64_t shared_bytes = staged_bytes(problem, packs_per_thread * threads * width);
+  // A part starts up to a line into its team's memory. An odd pitch spreads teams over the banks.
+  const int64_t line = std::min<int64_t>(threads_per_row, kLinePacks);
+  const int64_t pitch = ((ceil_div(packs, line) + 1) | 1) * line * width;
+  const int64_t shared_bytes = staged_bytes(problem, threads / threads_per_row * pitch);
   const bool is_adjacent =
       problem.layout == RowLayout::Dense || problem.layout == RowLayout::Adjacent;
   if (!is_adjacent || packs_per_thread > kMaxPacksPerThread ||
@@ -106,32 +152,25 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
                  .rows_per_block = narrow(threads / threads_per_row),
                  .blocks_per_row = parts,
                  .elements_per_block = narrow(packs * width),
-                 .shared_bytes = narrow(shared_bytes)};
+                 .shared_bytes = narrow(shared_bytes),
+                 .sums_runs = is_in_warp && share.sums_runs};
 }
 
 int64_t parts_of(const RowProblem& problem, int64_t part_bytes) {
   return std::max<int64_t>(2, ceil_div(staged_bytes(problem, problem.length), part_bytes));
 }
 
-// The size of a part, up to `limit`, at which every multiprocessor gets one.
-int64_t spread_bytes(const RowProblem& problem, const DeviceLimits& limits, int64_t limit) {
-  const int64_t share = staged_bytes(problem, problem.length) / limits.multiprocessors;
-  return std::clamp(std::min(share, limit) * problem.rows, kMinPartBytes, limit);
-}
-
 std::optional<RowPlan> plan_cluster(const RowProblem& problem, const DeviceLimits& limits) {
   if (limits.cluster_blocks < 2) {
     return std::nullopt;
   }
-  // Few clusters of more than the portable size fit at once, so only need justifies them.
-  const int64_t wanted = std::min<int64_t>(
-      parts_of(problem, spread_bytes(problem, limits, kHeldPartBytes)), kPortableClusterBlocks);
-  const int64_t parts = std::max(parts_of(problem, kHeldPartBytes), wanted);
+  const int64_t parts = parts_of(problem, kHeldPartBytes);
   return plan_staged(RowStrategy::Cluster, std::min<int64_t>(parts, limits.cluster_blocks), problem,
                      limits);
 }
 
-std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem) {
+std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& problem,
+                                    const DeviceLimits& limits) {
   const int64_t capacity = column_capacity(problem.inputs, problem.input_bytes);
   // A warp spans 32 rows, or in a lengthwise layout 4 rows by 8 elements, which also suits a
   // transposed input.
@@ -149,6 +188,13 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
     // Shorter runs of memory cost less than one block a multiprocessor, or than a second read.
     lanes = std::min<int64_t>(lanes, kMinRunBytes / problem.input_bytes);
   }
+  // Few rows get larger teams, to reach more multiprocessors.
+  while (parts == 1 && problem.length > 4 * threads_per_row &&
+         threads_per_row * lanes < kColumnThreads &&
+         problem.length > capacity / kShortRowsPerThread &&
+         problem.rows < limits.multiprocessors * (kColumnThreads / threads_per_row)) {
+    threads_per_row *= 2;
+  }
   if (threads_per_row * lanes > kMaxThreads) {
     return std::nullopt;
   }
@@ -165,17 +211,20 @@ std::optional<RowPlan> plan_columns(RowStrategy strategy, const RowProblem& prob
       .shared_bytes = 0};
 }
 
-// Whether a plan that can run the problem also runs it well.
-bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLimits& limits) {
-  switch (plan.strategy) {
-    case RowStrategy::SubWarp:
-      return plan.elements_per_block <= 2 * kWarpSize * kPacksPerThread * width_of(problem);
-    case RowStrategy::Block: {
-      // Without clusters the alternative is a second read, which costs more than a crowded block.
-      const int64_t limit =
-          limits.cluster_blocks > 1 ? kHeldPartBytes : limits.shared_bytes_per_block;
-      return plan.shared_bytes <= std::max(kSplitPartBytes, spread_bytes(problem, limits, limit));
+// Whether a strategy that can run the problem also runs it well.
+bool is_preferred(RowStrategy strategy, const RowProblem& problem, const DeviceLimits& limits) {
+  switch (strategy) {
+    case RowStrategy::Registers: {
+      // Adjacent threads' runs lie far apart, unless they are tiny.
+      const bool is_scattered = share_in_warp(problem).sums_runs && problem.length > 3;
+      return problem.rows * problem.length <=
+             (is_scattered ? kScatteredElements : kRegistersElements);
     }
+    case RowStrategy::SubWarp:
+      return fits_a_warp(problem);
+    case RowStrategy::Block:
+      // Without clusters the alternative is a second read, which costs more than a crowded block.
+      return limits.cluster_blocks == 1 || staged_bytes(problem, problem.length) <= kHeldPartBytes;
     case RowStrategy::Cluster:
       // Other rows are read once in any case, and a split has no barrier.
       return problem.writes_late;
@@ -189,6 +238,8 @@ bool is_preferred(const RowPlan& plan, const RowProblem& problem, const DeviceLi
 std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& problem,
                                     const DeviceLimits& limits) {
   switch (strategy) {
+    case RowStrategy::Registers:
+      return plan_registers(problem, limits);
     case RowStrategy::Packed:
       return plan_packed(problem, limits);
     case RowStrategy::SubWarp:
@@ -197,12 +248,10 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
     case RowStrategy::Cluster:
       return plan_cluster(problem, limits);
     case RowStrategy::Split:
-      return plan_staged(strategy,
-                         parts_of(problem, spread_bytes(problem, limits, kSplitPartBytes)), problem,
-                         limits);
+      return plan_staged(strategy, parts_of(problem, kSplitPartBytes), problem, limits);
     case RowStrategy::Columns:
     case RowStrategy::SplitColumns:
-      return plan_columns(strategy, problem);
+      return plan_columns(strategy, problem, limits);
   }
   return std::nullopt;
 }
@@ -210,7 +259,7 @@ std::optional<RowPlan> plan_rows_as(RowStrategy strategy, const RowProblem& prob
 RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits) {
   for (const RowStrategy strategy : kRowStrategies) {
     const std::optional<RowPlan> plan = plan_rows_as(strategy, problem, limits);
-    if (plan && is_preferred(*plan, problem, limits)) {
+    if (plan && is_preferred(strategy, problem, limits)) {
       return *plan;
     }
   }
@@ -225,8 +274,8 @@ RowPlan choose_row_plan(const char* kernel, const RowProblem& problem, const Dev
 }
 
 std::ostream& operator<<(std::ostream& out, RowStrategy strategy) {
-  constexpr std::array kNames{"Packed", "SubWarp", "Block",       "Cluster",
-                              "Split",  "Columns", "SplitColumns"};
+  constexpr std::array kNames{"Registers", "Packed", "SubWarp", "Block",
+                              "Cluster",   "Split",  "Columns", "SplitColumns"};
   return out << kNames.at(static_cast<size_t>(strategy));
 }
 

@@ -13,6 +13,7 @@
 namespace aten_ops::native::cuda {
 
 enum class RowStrategy : uint8_t {
+  Registers,     // few short rows without gaps: a warp, or a part of one, loads a row itself
   Packed,        // short rows without gaps: a block copies many of them as one span
   SubWarp,       // a warp, or a part of one, holds a row
   Block,         // a block holds a row
@@ -24,8 +25,8 @@ enum class RowStrategy : uint8_t {
 
 // In the order in which plan_rows tries them.
 inline constexpr std::array kRowStrategies{
-    RowStrategy::Packed, RowStrategy::SubWarp, RowStrategy::Block,       RowStrategy::Cluster,
-    RowStrategy::Split,  RowStrategy::Columns, RowStrategy::SplitColumns};
+    RowStrategy::Registers, RowStrategy::Packed, RowStrategy::SubWarp, RowStrategy::Block,
+    RowStrategy::Cluster,   RowStrategy::Split,  RowStrategy::Columns, RowStrategy::SplitColumns};
 
 enum class RowLayout : uint8_t {
   Dense,       // elements are adjacent, and each row starts where the last one ends
@@ -38,11 +39,12 @@ struct RowProblem {
   int64_t rows;
   int64_t length;
   RowLayout layout;
-  int64_t rows_in_line;  // the size of the fastest dimension across the rows
-  int inputs;            // that have a value per element
-  int input_bytes;       // of one element
-  int output_bytes;      // of one element; 0 if the result is one value a row
-  bool writes_late;      // whether writing a row needs its reduction
+  int64_t rows_in_line;    // the size of the fastest dimension across the rows
+  int inputs;              // that have a value per element
+  int input_bytes;         // of one element
+  int output_bytes;        // of one element; 0 if the result is one value a row
+  bool writes_late;        // whether writing a row needs its reduction
+  bool is_aligned = true;  // whether the first row starts on a pack in each operand
 };
 
 struct RowPlan {
@@ -53,12 +55,19 @@ struct RowPlan {
   int64_t blocks_per_row;
   int elements_per_block;  // of one row
   int shared_bytes;
+  bool sums_runs = false;  // whether a thread adds up adjacent elements, not interleaved packs
 };
 
 // What one thread of the Packed kernel can hold: packs if they divide the row, else elements.
 inline constexpr int kPackedPacks = 4;
-inline constexpr int kPackedElements = 17;
+constexpr int longest_run(int inputs, int input_bytes) {
+  return inputs * input_bytes == 2 ? 25 : 17;
+}
 inline constexpr int kPackedThreads = 128;
+// The packs that a thread of the Registers kernel can hold.
+inline constexpr int kSubWarpPacks = 8;
+// In a cache line.
+inline constexpr int kLinePacks = 8;
 
 // A thread of the Columns kernel holds one long piece of a row, or this many short rows.
 inline constexpr int kShortRowsPerThread = 4;
@@ -74,6 +83,8 @@ constexpr int pack_width(int input_bytes, int output_bytes) {
   return kPackBytes / (input_bytes > output_bytes ? input_bytes : output_bytes);
 }
 
+// For adjacent elements, the order of a row's sums follows from its length and types alone. So its
+// bits do not depend on the other rows.
 RowPlan plan_rows(const RowProblem& problem, const DeviceLimits& limits);
 
 // The best plan with the given strategy, if that strategy can run the problem at all.

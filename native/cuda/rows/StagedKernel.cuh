@@ -6,21 +6,16 @@
 
 namespace aten_ops::native::cuda {
 
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-inline constexpr bool kHolds2048Threads = true;
-#else
-inline constexpr bool kHolds2048Threads = false;
-#endif
-
-// Two full blocks a multiprocessor hold the lean operators to 32 registers. Left to itself, which
-// is what 0 means, the compiler takes a few more, and that costs a split row 5%.
+// Left to itself, the compiler gives the lean operators more registers than they gain from. With 32
+// they spill. A block of the most threads may have 64.
 template <typename Op>
-inline constexpr int kStagedBlocks =
-    kHolds2048Threads && Op::kOperands == 2 && sizeof(typename Op::input_t) <= 4 ? 2 : 0;
+inline constexpr int kStagedRegisters =
+    Op::kInputs == 1 && Op::kWritesLate == Op::kWritesRow && sizeof(typename Op::input_t) <= 4 ? 40
+                                                                                               : 64;
 
 // SubWarp, Block, Cluster and Split: adjacent threads take adjacent packs of a row.
 template <typename Op>
-__global__ void __launch_bounds__(kMaxThreads, kStagedBlocks<Op>)
+__global__ void __maxnreg__(kStagedRegisters<Op>)
     staged_rows_kernel(const Op op, const __grid_constant__ RowGrid<Op> grid) {
   if (grid.phase == Phase::Cluster) {
     announce_to_cluster();
@@ -33,8 +28,7 @@ __global__ void __launch_bounds__(kMaxThreads, kStagedBlocks<Op>)
 
   const Row row = grid.row(index);
   grid.await_input();
-  const StagedSlice<Op> slice(row, grid.part_start(part), grid.part_length(index, part), lane,
-                              lanes);
+  StagedSlice<Op> slice(grid, row, grid.part_start(part), grid.part_length(index, part), lane);
   RowTeam team(grid.totals.team_size(lanes), 1);
   run_phase(op, grid, slice, team, row, index, part, lane == 0,
             [&](const typename Op::State& state) {

@@ -5,6 +5,7 @@
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 SmallExpKernel small_exp;
-RestoreTrianglesKernel restore_triangles;
+LinePatternsKernel line_patterns;
+MendSquaringsKernel mend_squarings;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

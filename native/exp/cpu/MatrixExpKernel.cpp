@@ -1,14 +1,17 @@
 #include <ATen/Parallel.h>
-#include <ATen/core/TensorBase.h>
 
+#include <ranges>
 #include <span>
+#include <vector>
 
 #include "native/core/IntMath.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/Convert.h"
 #include "native/exp/Exponentials.h"
+#include "native/exp/Rescaling.h"
 #include "native/exp/Taylor.h"
 #include "native/exp/Triangular.h"
+#include "native/exp/Upkeep.h"
 #include "native/exp/cpu/Kernels.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -27,14 +30,27 @@ class LaneExponentials {
 
   void run(int64_t first) {
     lanes_ = std::min(kLanes<T>, work_.count() - first);
-    for (int64_t lane = 0; lane < lanes_; ++lane) {
-      data_[lane] = work_.locate(first + lane);
+    // Locating divides, which takes long beside a tiny matrix.
+    const Batch::Dim& line = work_.dims[0];
+    for (int64_t lane = 0, place = first % line.size; lane < lanes_; ++lane, ++place) {
+      if (lane == 0 || place == line.size) {
+        data_[lane] = work_.locate(first + lane);
+        place %= line.size;
+      } else {
+        std::ranges::transform(data_[lane - 1], line.strides, data_[lane].begin(), std::plus());
+      }
     }
     with_stored_type<T, IsComplex>(dtype(), [&]<typename real_t>() { load<real_t>(); });
-    find_triangles();
+    find_patterns();
+    rescalings_.clear();
+    if (any_is_unusual_) {
+      find_conserved();
+      find_rescalings();
+    }
     make_scaled_powers();
     evaluate_polynomial();
     undo_scaling();
+    rescale(x_, -1);
     with_stored_type<T, IsComplex>(dtype(), [&]<typename real_t>() { store<real_t>(); });
   }
 
@@ -85,54 +101,130 @@ class LaneExponentials {
   void store() const {
     for (int64_t lane = 0; lane < lanes_; ++lane) {
       auto* target = reinterpret_cast<real_t*>(data_[lane][kExpResult]);
-      for (int64_t i = 0; i < size_ * N::kReals; ++i) {
-        target[i] = static_cast<real_t>(
-            is_finite_[lane] ? at(x_[i / N::kReals], N::kResult + i % N::kReals, lane)
-                             : std::numeric_limits<T>::quiet_NaN());
+      for (int64_t i = 0; i < size_; ++i) {
+        for (int part = 0; part < N::kReals; ++part) {
+          target[i * N::kReals + part] = static_cast<real_t>(at(x_[i], N::kResult + part, lane));
+        }
+      }
+      if (!is_finite(lane)) {
+        std::fill_n(target, size_ * N::kReals, static_cast<real_t>(kNaN<T>));
       }
     }
   }
 
-  void find_triangles() {
+  // The lanes for which test(lane) holds.
+  template <typename Test>
+  V mask_of(const Test& test) const {
+    return vector_of([&](int64_t lane) { return lane < lanes_ && test(lane) ? 1 : 0; }) > V(0);
+  }
+
+  Matrix<N> matrix(N* entries) const { return {entries, {side_, 1}}; }
+
+  StoredMatrix stored(int64_t lane, ExpOperand operand) const {
+    return {data_[lane][operand], work_.strides[operand], dtype()};
+  }
+
+  bool is_finite(int64_t lane) const { return halved_norms_[lane] < kInfinity<T>; }
+  T norm(int64_t lane) const { return halved_norms_[lane] * halved<T>(-kNormHalvings); }
+
+  void find_patterns() {
     V above(0);
     V below(0);
+    V has_signs(0);
+    V is_huge(0);
     for (int64_t i = 0; i < side_; ++i) {
       for (int64_t j = 0; j < i; ++j) {
-        below = below + a_[i * side_ + j].magnitude();
-        above = above + a_[j * side_ + i].magnitude();
+        const N& lower = a_[i * side_ + j];
+        const N& upper = a_[j * side_ + i];
+        below = below + lower.magnitude();
+        above = above + upper.magnitude();
+        has_signs = has_signs | (at::vec::clamp_max(lower.parts[0], upper.parts[0]) < V(0));
       }
     }
-    const PerLane<T> upper = lanes_of(above);
-    const PerLane<T> lower = lanes_of(below);
+    for (int64_t i = 0; i < size_; ++i) {
+      if constexpr (IsComplex) {
+        has_signs = has_signs | (a_[i].parts[1] != V(0));
+      }
+      for (int part = N::kReals; part < N::kParts; ++part) {
+        is_huge = is_huge | (a_[i].parts[part].abs() > V(kHugeDirection<T>));
+      }
+    }
+    const PerLane<T> bits =
+        lanes_of((V(kHasUpper) & (above != V(0))) + (V(kHasLower) & (below != V(0))) +
+                 (V(kHasSigns) & has_signs) + (V(kHasHugeDirection) & is_huge) + V(kLeaks));
+    halved_norms_ = norms(a_, halved<T>(kNormHalvings));
+    any_is_unusual_ = false;
     for (int64_t lane = 0; lane < lanes_; ++lane) {
-      triangles_[lane] = (upper[lane] == 0 ? 0 : kHasUpper) | (lower[lane] == 0 ? 0 : kHasLower);
+      patterns_[lane] = static_cast<int>(bits[lane]);
+      any_is_unusual_ |= is_unusual(patterns_[lane], norm(lane));
+    }
+  }
+
+  void find_conserved() {
+    const V may_conserve = mask_of([&](int64_t lane) {
+      return is_metzler(patterns_[lane]) && norm(lane) > kLeastNormToConserve;
+    });
+    for (const int leak : {kRowLeaks, kColumnLeaks}) {
+      const Matrix<N> lines = leak == kRowLeaks ? matrix(a_) : matrix(a_).transposed();
+      V all = may_conserve;
+      for (int i = 0; i < side_ && any_of(all); ++i) {
+        all = all & conserves<T>(lines, side_, i);
+      }
+      const PerLane<T> found = lanes_of(all & V(static_cast<T>(leak)));
+      for (int64_t lane = 0; lane < lanes_; ++lane) {
+        patterns_[lane] ^= static_cast<int>(found[lane]);
+      }
+    }
+  }
+
+  void find_rescalings() {
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      if (is_finite(lane) && needs_rescaling(patterns_[lane], norm(lane), IsDual)) {
+        rescalings_.emplace_back(
+            lane, HostRescaling(side_, stored(lane, kExpArgument), stored(lane, kExpDirection),
+                                needs_balancing(patterns_[lane], norm(lane))));
+        patterns_[lane] |= rescalings_.back().second.pattern();
+      }
+    }
+    if (!rescalings_.empty()) {
+      rescale(a_, 1);
+      halved_norms_ = norms(a_, halved<T>(kNormHalvings));
+    }
+  }
+
+  void rescale(N* entries, int sign) const {
+    for (const auto& [lane, rescaling] : rescalings_) {
+      for (int64_t i = 0; i < size_; ++i) {
+        for (int part = 0; part < N::kParts; ++part) {
+          rescaling.apply(at(entries[i], part, lane), i / side_, i % side_, part >= N::kReals,
+                          sign);
+        }
+      }
     }
   }
 
   // The 1-norm of `factor` times each matrix.
-  PerLane<T> norms(const N* matrix, T factor = 1) const {
+  PerLane<T> norms(const N* entries, T factor = 1) const {
     V greatest(0);
     for (int64_t j = 0; j < side_; ++j) {
       V sum(0);
       for (int64_t i = 0; i < side_; ++i) {
-        sum = sum + matrix[i * side_ + j].scaled(V(factor)).magnitude();
+        sum = sum + entries[i * side_ + j].scaled(V(factor)).magnitude();
       }
       greatest = at::vec::maximum(greatest, sum);
     }
     return lanes_of(greatest);
   }
 
-  void halve(N* matrix, const PerLane<int>& counts, int power) const {
+  void halve(N* entries, const PerLane<int>& counts, int power) const {
     const V factor = vector_of([&](int64_t lane) { return halved<T>(power * counts[lane]); });
-    std::transform(matrix, matrix + size_, matrix, [&](const N& x) { return x.scaled(factor); });
+    std::transform(entries, entries + size_, entries, [&](const N& x) { return x.scaled(factor); });
   }
 
   void make_scaled_powers() {
-    const PerLane<T> halved_norms = norms(a_, halved<T>(kNormHalvings));
     PerLane<int> early{};
     for (int64_t lane = 0; lane < lanes_; ++lane) {
-      is_finite_[lane] = halved_norms[lane] < kInfinity<T>;
-      early[lane] = is_finite_[lane] ? halvings_before_powers(halved_norms[lane]) : 0;
+      early[lane] = is_finite(lane) ? halvings_before_powers(halved_norms_[lane]) : 0;
     }
     halve(a_, early, 1);
     multiply(square_, a_, a_);
@@ -140,11 +232,16 @@ class LaneExponentials {
     const PerLane<T> second = norms(square_);
     const PerLane<T> third = norms(cube_);
     PerLane<int> late{};
-    squarings_.fill(0);
+    scalings_.fill({});
     for (int64_t lane = 0; lane < lanes_; ++lane) {
-      const T first = halved_norms[lane] * halved<T>(early[lane] - kNormHalvings);
-      late[lane] = is_finite_[lane] ? squarings_for(first, second[lane], third[lane]) : 0;
-      squarings_[lane] = early[lane] + late[lane];
+      if (is_finite(lane)) {
+        const T first = halved_norms_[lane] * halved<T>(early[lane] - kNormHalvings);
+        const int needed = early[lane] + squarings_for(first, second[lane], third[lane]);
+        scalings_[lane] = any_is_unusual_
+                              ? scaling_for(patterns_[lane], norm(lane), needed, side_, IsDual)
+                              : ExpScaling{needed};
+        late[lane] = scalings_[lane].squarings - early[lane];
+      }
     }
     halve(a_, late, 1);
     halve(square_, late, 2);
@@ -161,8 +258,10 @@ class LaneExponentials {
         x_[i].add_scaled(square_[i], V(weights[2]));
         x_[i].add_scaled(a_[i], V(weights[1]));
       }
-      for (int64_t i = 0; i < size_; i += side_ + 1) {
-        x_[i].parts[0] = x_[i].parts[0] + V(weights[0]);
+      for (int64_t i = 0; i < side_; ++i) {
+        N& entry = *matrix(x_).at(i, i);
+        excesses_[i] = entry.value();
+        entry.parts[0] = entry.parts[0] + V(weights[0]);
       }
       if (step > 0) {
         multiply(spare_, x_, cube_);
@@ -172,12 +271,14 @@ class LaneExponentials {
   }
 
   void undo_scaling() {
-    const auto [fewest, most] = std::ranges::minmax(std::span(squarings_).first(lanes_));
+    const auto [fewest, most] = std::ranges::minmax(std::span(scalings_).first(lanes_) |
+                                                    std::views::transform(&ExpScaling::squarings));
+    const V squarings = vector_of([&](int64_t lane) { return scalings_[lane].squarings; });
+    bool any_is_tracked = any_is_unusual_ && start_tracking();
     for (int step = 0;; ++step) {
-      for (int64_t lane = 0; lane < lanes_; ++lane) {
-        if (triangles_[lane] != kHasBoth && step <= squarings_[lane]) {
-          restore(lane, squarings_[lane] - step);
-        }
+      any_is_tracked = any_is_tracked && track_diagonals(squarings - V(step));
+      if (any_is_unusual_) {
+        mend(step);
       }
       if (step == most) {
         return;
@@ -185,7 +286,7 @@ class LaneExponentials {
       multiply(spare_, x_, x_);
       std::swap(x_, spare_);
       if (step >= fewest) {
-        const V is_done = vector_of([&](int64_t lane) { return squarings_[lane]; }) <= V(step);
+        const V is_done = squarings <= V(step);
         for (int64_t i = 0; i < size_; ++i) {
           unrolled<N::kParts>([&](auto part) {
             x_[i].parts[part] = V::blendv(x_[i].parts[part], spare_[i].parts[part], is_done);
@@ -195,13 +296,52 @@ class LaneExponentials {
     }
   }
 
+  bool start_tracking() const {
+    const V is_tracked =
+        mask_of([&](int64_t lane) { return scalings_[lane].upkeep == Upkeep::Diagonal; });
+    for (int i = 0; i < side_; ++i) {
+      excesses_[i].parts[0] = select(is_tracked, excesses_[i].parts[0], V(kInfinity<T>));
+    }
+    return any_of(is_tracked);
+  }
+
+  void mend(int step) const {
+    if (std::ranges::any_of(scalings_, is_conserving)) {
+      normalize_lines(matrix(x_), Upkeep::Rows, step);
+      normalize_lines(matrix(x_).transposed(), Upkeep::Columns, step);
+    }
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      const int left = scalings_[lane].squarings - step;
+      if (is_due_to_restore(scalings_[lane], left)) {
+        restore(lane, left);
+      }
+    }
+  }
+
+  bool track_diagonals(const V& left) const {
+    bool goes_on = false;
+    for (int i = 0; i < side_; ++i) {
+      goes_on |= track_diagonal(matrix(x_), side_, i, excesses_[i], left);
+    }
+    return goes_on;
+  }
+
+  void normalize_lines(const Matrix<N>& lines, Upkeep upkeep, int step) const {
+    const V is_due = mask_of([&](int64_t lane) {
+      return scalings_[lane].upkeep == upkeep &&
+             is_due_to_normalize(scalings_[lane], scalings_[lane].squarings - step);
+    });
+    for (int i = 0; i < side_ && any_of(is_due); ++i) {
+      normalize(lines, side_, i, is_due);
+    }
+  }
+
   void restore(int64_t lane, int halvings) const {
-    const Triangular matrix{data_[lane][kExpArgument], work_.strides[kExpArgument], dtype(),
-                            triangles_[lane]};
+    const Triangular known{stored(lane, kExpArgument), scalings_[lane].triangles};
     for (int64_t i = 0; i < side_; ++i) {
       for (int64_t j = 0; j < side_; ++j) {
-        if (matrix.knows(i, j)) {
-          const Triangular::Complex value = matrix.entry(i, j, halvings);
+        if (known.knows(i, j)) {
+          const Triangular::Complex value = known.entry(i, j, halvings);
           at(x_[i * side_ + j], N::kReals - 1, lane) = static_cast<T>(value.imag());
           at(x_[i * side_ + j], 0, lane) = static_cast<T>(value.real());
         }
@@ -236,18 +376,21 @@ class LaneExponentials {
   }
 
   const Exponentials& work_;
-  int64_t side_ = work_.side;
-  int64_t size_ = side_ * side_;
-  N* a_ = reinterpret_cast<N*>(thread_scratch<T>(5 * size_ * N::kParts * kLanes<T>));
+  int side_ = static_cast<int>(work_.side);
+  int64_t size_ = work_.side * work_.side;
+  N* a_ = reinterpret_cast<N*>(thread_scratch<T>((5 * size_ + side_) * N::kParts * kLanes<T>));
   N* square_ = a_ + size_;
   N* cube_ = square_ + size_;
   N* x_ = cube_ + size_;
   N* spare_ = x_ + size_;
+  typename N::Value* excesses_ = reinterpret_cast<typename N::Value*>(spare_ + size_);
   int64_t lanes_ = 0;
   PerLane<PerOperand<char*>> data_{};
-  PerLane<int> triangles_{};
-  PerLane<int> squarings_{};
-  PerLane<bool> is_finite_{};
+  PerLane<int> patterns_{};
+  bool any_is_unusual_ = false;
+  PerLane<T> halved_norms_{};
+  PerLane<ExpScaling> scalings_{};
+  std::vector<std::pair<int64_t, HostRescaling>> rescalings_;  // each with its lane
 };
 
 }  // namespace
@@ -262,22 +405,6 @@ void small_exp(const Exponentials& work) {
         exponentials.run(group * kLanes<T>);
       }
     });
-  });
-}
-
-void restore_triangles(const at::TensorBase& x, const at::TensorBase& a,
-                       const at::TensorBase& scalings, int step) {
-  dispatch_inexact(x.scalar_type(), [&]<typename scalar_t>() {
-    using T = at::opmath_type<scalar_t>;
-    T* const results = x.mutable_data_ptr<T>();
-    const T* const arguments = a.const_data_ptr<T>();
-    const auto* const each = static_cast<const ExpScaling*>(scalings.const_data_ptr());
-    at::parallel_for(0, x.numel(), kGrainElements,
-                     [&, side = x.size(-1)](int64_t begin, int64_t end) {
-                       for (int64_t index = begin; index < end; ++index) {
-                         restore_element(results, arguments, each, side, step, index);
-                       }
-                     });
   });
 }
 

@@ -32,7 +32,8 @@ constexpr ExpPlan plan_exponentials(int side, int scalar_bytes, bool is_dual) {
   const int teams = std::max(kExpTeamThreads / (tiles * tiles), 1);
   // Odd sizes spread rows and teams over the banks. A lone thread multiplies in its registers.
   const int pitch = tiles | 1;
-  const int size = ((tiles == 1 ? 1 : 2) * tiles * tile * pitch) | 1;
+  // After the matrices come two vectors, with an entry for each line.
+  const int size = (((tiles == 1 ? 1 : 2) * tiles * tile + 2) * pitch) | 1;
   return {.tiles = tiles,
           .teams = teams,
           .pitch = pitch,

@@ -2,7 +2,7 @@
 
 #include "native/core/Limits.h"
 #include "native/cuda/device/Staging.cuh"
-#include "native/exp/Triangular.h"
+#include "native/exp/Rescaling.h"
 #include "native/exp/cuda/ExpPlan.h"
 
 namespace aten_ops::native::cuda {
@@ -105,14 +105,23 @@ class MatrixTeam {
     return greatest;
   }
 
-  __device__ int triangles(const Tile& x) const {
-    int found = 0;
+  // The bits of its Pattern that single entries tell.
+  __device__ int pattern(const Tile& x) const {
+    PatternOfEntries found;
+    bool is_huge = false;
     for_each_in_tile<N>([&](int i, int j) {
-      const int above = (column - row) * kTile + j - i;
-      found |= x[i][j].magnitude() == 0 || above == 0 ? 0 : above > 0 ? kHasUpper : kHasLower;
+      found.add(x[i][j], (column - row) * kTile + j - i);
+      for (int part = N::kReals; part < N::kParts; ++part) {
+        is_huge |= ::fabs(x[i][j].parts[part]) > kHugeDirection<T>;
+      }
     });
+    return merge_bits(found.bits() | (is_huge ? kHasHugeDirection : 0));
+  }
+
+  // Those that any member has. The matrix in shared memory stays as it is.
+  __device__ int merge_bits(int found) const {
     if constexpr (!IsAlone) {
-      auto* shared = reinterpret_cast<int*>(memory_);
+      auto* shared = reinterpret_cast<int*>(second());
       sync();
       if (row == 0 && column == 0) {
         *shared = 0;
@@ -125,20 +134,57 @@ class MatrixTeam {
     return found;
   }
 
-  // If `is_wanted`, calls change(i, j, entry) for each entry, in a loop that is not unrolled.
+  // Calls change(matrix) with `x` in shared memory, where loops need not be unrolled.
   template <typename Change>
-  __device__ void change_entries(Tile& x, int side, bool is_wanted, const Change& change) const {
+  __device__ void edit(Tile& x, const Change& change) const {
     sync();
     publish(x, memory_);
     sync();
-#pragma unroll 1
-    for (int at = row * tiles_ + column; is_wanted && at < side * side; at += tiles_ * tiles_) {
-      const int i = at / side;
-      const int j = at % side;
-      change(i, j, memory_[i * pitch_ + j / kTile][j % kTile]);
-    }
+    change(Matrix<N>{reinterpret_cast<N*>(memory_), {pitch_ * kTile, 1}});
     sync();
     x = tile_at(memory_, row, column);
+  }
+
+  // Calls body(matrix, side, i) for each line, if any team of the block wants that. A lone thread
+  // leaves its matrix in the registers, and takes the padding along.
+  template <typename Body>
+  __device__ void for_each_line(Tile& x, int side, bool is_wanted, const Body& body) const {
+    if (!any(is_wanted)) {
+      return;
+    }
+    if constexpr (IsAlone) {
+#pragma unroll
+      for (int i = 0; i < kTile; ++i) {
+        body(Matrix<N>{x[0].data(), {kTile, 1}}, kTile, i);
+      }
+    } else {
+      edit(x, [&](const Matrix<N>& matrix) {
+        for_each(is_wanted ? side : 0, [&](int i) { body(matrix, side, i); });
+      });
+    }
+  }
+
+  // Shares out body(0) ... body(count - 1).
+  template <typename Body>
+  __device__ void for_each(int count, const Body& body) const {
+#pragma unroll 1
+    for (int i = row * tiles_ + column; i < count; i += tiles_ * tiles_) {
+      body(i);
+    }
+  }
+
+  __device__ void sync() const {
+    if constexpr (!IsAlone) {
+      __syncthreads();
+    }
+  }
+
+  // Two vectors that products leave alone.
+  __device__ typename N::Value* excesses() const {
+    return reinterpret_cast<typename N::Value*>(vectors());
+  }
+  __device__ Rescaling::Line* rescaled_lines() const {
+    return reinterpret_cast<Rescaling::Line*>(vectors() + pitch_);
   }
 
   // This team's shared memory, which the caller now has to itself.
@@ -148,13 +194,11 @@ class MatrixTeam {
   }
 
  private:
-  __device__ void sync() const {
-    if constexpr (!IsAlone) {
-      __syncthreads();
-    }
-  }
-
   __device__ TileRow<N>* second() const { return memory_ + tiles_ * kTile * pitch_; }
+
+  __device__ TileRow<N>* vectors() const {
+    return memory_ + (IsAlone ? 1 : 2) * tiles_ * kTile * pitch_;
+  }
 
   static __device__ Tile zeros() {
     Tile tile;

@@ -1,113 +1,17 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include "native/core/PlanLog.h"
-#include "native/cuda/Launch.cuh"
-#include "native/exp/Exponentials.h"
-#include "native/exp/Taylor.h"
+#include "native/exp/Triangular.h"
+#include "native/exp/Upkeep.h"
+#include "native/exp/cuda/ExpGrid.cuh"
 #include "native/exp/cuda/Kernels.h"
-#include "native/exp/cuda/MatrixTeam.cuh"
 
 namespace aten_ops::native::cuda {
 namespace {
 
-template <typename T>
-struct ExpGrid {
-  ExpPlan plan;
-  uint32_t count;
-  int side;
-  c10::ScalarType dtype;
-  PerOperand<MatrixStrides> strides;
-  at::cuda::detail::IntDivider<uint32_t> reals;  // in a matrix of the result
-  Taylor<T> taylor;
-  BatchLocator<3> locator;
-};
-
 __device__ __noinline__ Triangular::Complex known_entry(const Triangular matrix, int i, int j,
                                                         int halvings) {
   return matrix.entry(i, j, halvings);
-}
-
-// If the rows of a tile are aligned packs, loads them and calls set(i, j, value) for each entry.
-template <typename N, typename real_t, typename Set>
-__device__ bool load_packs(const Matrix<const real_t>& tile, const Set& set) {
-  constexpr int kTile = kExpTile<N>;
-  if (tile.strides.column != 1 || tile.strides.row % kTile != 0 ||
-      misalignment<kTile>(tile.data) != 0) {
-    return false;
-  }
-  std::array<Pack<real_t, kTile>, kTile> rows;
-#pragma unroll
-  for (int i = 0; i < kTile; ++i) {
-    rows[i] = Pack<real_t, kTile>::load(tile.data + i * tile.strides.row);
-  }
-  for_each_in_tile<N>([&](int i, int j) { set(i, j, rows[i][j]); });
-  return true;
-}
-
-template <typename N, typename Team>
-__device__ ExpTile<N> load_tile(const ExpGrid<typename N::Real>& grid, const Team& team,
-                                const PerOperand<char*>& data) {
-  ExpTile<N> tile;
-  with_stored_type<typename N::Real, N::kIsComplex>(grid.dtype, [&]<typename real_t>() {
-#pragma unroll
-    for (int part = 0; part < N::kParts; ++part) {
-      const int operand = kExpArgument + part / N::kReals;
-      const Matrix<const real_t> matrix{
-          reinterpret_cast<const real_t*>(data[operand]) + part % N::kReals,
-          {grid.strides[operand].row * N::kReals, grid.strides[operand].column * N::kReals}};
-      const int row = team.row * kExpTile<N>;
-      const int column = team.column * kExpTile<N>;
-      const Matrix<const real_t> own{matrix.at(row, column), matrix.strides};
-      if constexpr (!N::kIsComplex) {
-        const bool is_whole = row + kExpTile<N> <= grid.side && column + kExpTile<N> <= grid.side;
-        const auto set = [&](int i, int j, auto value) { tile[i][j].parts[part] = value; };
-        const auto set_transposed = [&](int i, int j, auto value) { set(j, i, value); };
-        if (is_whole &&
-            (load_packs<N>(own, set) || load_packs<N>(own.transposed(), set_transposed))) {
-          continue;
-        }
-      }
-      for_each_in_tile<N>([&](int i, int j) {
-        const bool is_inside = row + i < grid.side && column + j < grid.side;
-        tile[i][j].parts[part] = is_inside ? load_widened(own.at(i, j)) : 0;
-      });
-    }
-  });
-  return tile;
-}
-
-// Through shared memory, so that adjacent threads write adjacent elements.
-template <typename N, typename Team>
-__device__ void store_tiles(const ExpGrid<typename N::Real>& grid, const Team& team,
-                            const ExpTile<N>& tile, bool is_finite, char* result) {
-  using T = typename N::Real;
-  __shared__ char* results[kExpTeamThreads];
-  T* own = team.release_memory();
-  if (team.row == 0 && team.column == 0) {
-    results[team.index] = result;
-  }
-  for_each_in_tile<N>([&](int i, int j) {
-    const int row = team.row * kExpTile<N> + i;
-    const int column = team.column * kExpTile<N> + j;
-#pragma unroll
-    for (int part = 0; part < N::kReals; ++part) {
-      if (row < grid.side && column < grid.side) {
-        own[(row * grid.side + column) * N::kReals + part] =
-            is_finite ? tile[i][j].parts[N::kResult + part] : std::numeric_limits<T>::quiet_NaN();
-      }
-    }
-  });
-  __syncthreads();
-  const uint32_t teams =
-      ::min(grid.count - blockIdx.x * grid.plan.teams, static_cast<uint32_t>(grid.plan.teams));
-  const uint32_t team_reals = grid.plan.team_size_in_memory * (sizeof(TileRow<N>) / sizeof(T));
-  with_stored_type<T, N::kIsComplex>(grid.dtype, [&]<typename real_t>() {
-    for (uint32_t index = threadIdx.x; index < teams * grid.reals.divisor; index += blockDim.x) {
-      const auto at = grid.reals.divmod(index);
-      store_narrowed(reinterpret_cast<real_t*>(results[at.div]) + at.mod,
-                     dynamic_shared_memory<T>()[at.div * team_reals + at.mod]);
-    }
-  });
 }
 
 template <typename N>
@@ -115,9 +19,102 @@ __device__ void scale(ExpTile<N>& tile, typename N::Real factor) {
   for_each_in_tile<N>([&](int i, int j) { tile[i][j] = tile[i][j].scaled(factor); });
 }
 
+// The work on a matrix whose pattern or norm asks for more than the polynomial and the squarings.
+// If one team of a block has such a matrix, all make these calls.
+template <typename N, typename Team>
+struct UnusualWork {
+  using T = typename N::Real;
+  static constexpr bool kIsDual = N::kParts > N::kReals;
+
+  const ExpGrid<T>& grid;
+  const Team& team;
+  const PerOperand<char*>& data;
+  Rescaling rescaling{team.rescaled_lines()};
+  bool is_rescaled = false;
+
+  // Returns which of kLeaks do not hold.
+  __device__ int find_conserved(ExpTile<N>& a, bool is_wanted) const {
+    int leaks = is_wanted ? 0 : kLeaks;
+    team.for_each_line(a, grid.side, is_wanted, [&](const Matrix<N>& matrix, int side, int i) {
+      leaks |= (leaks & kRowLeaks) != 0 || conserves<T>(matrix, side, i) ? 0 : kRowLeaks;
+      leaks |= (leaks & kColumnLeaks) != 0 || conserves<T>(matrix.transposed(), side, i)
+                   ? 0
+                   : kColumnLeaks;
+    });
+    return team.any(is_wanted) ? kLeaks & ~team.merge_bits(leaks) : 0;
+  }
+
+  // Returns kIsBalanced, if it is.
+  __device__ int rescale_argument(ExpTile<N>& a, bool balances) {
+    bool is_balanced = false;
+    team.edit(a, [&](const Matrix<N>& matrix) {
+      rescaling.clear(team, grid.side);
+      is_balanced = rescaling.balance(team, balances ? grid.side : 0, stored(kExpArgument));
+      if constexpr (kIsDual) {
+        rescaling.measure_direction(team, is_rescaled ? grid.side : 0, stored(kExpDirection));
+      }
+      rescale(matrix, 1);
+    });
+    return is_balanced ? kIsBalanced : 0;
+  }
+
+  __device__ void rescale(const Matrix<N>& matrix, int sign) const {
+    for_each_entry(is_rescaled, [&](int i, int j) {
+#pragma unroll 1
+      for (int part = 0; part < N::kParts; ++part) {
+        rescaling.apply(matrix.at(i, j)->parts[part], i, j, part >= N::kReals, sign);
+      }
+    });
+  }
+
+  // With `left` squarings to come. `is_tracking` is whether any line of this thread is tracked.
+  __device__ void mend(ExpTile<N>& x, const ExpScaling& scaling, int left,
+                       bool& is_tracking) const {
+    const bool tracks = is_tracking;
+    is_tracking = false;
+    team.for_each_line(x, grid.side, tracks || is_due_to_normalize(scaling, left),
+                       [&](const Matrix<N>& matrix, int side, int i) {
+                         if (tracks) {
+                           is_tracking |=
+                               track_diagonal(matrix, side, i, team.excesses()[i], T(left));
+                         } else if (scaling.upkeep == Upkeep::Rows) {
+                           normalize(matrix, side, i, true);
+                         } else {
+                           normalize(matrix.transposed(), side, i, true);
+                         }
+                       });
+    const bool restores = is_due_to_restore(scaling, left);
+    if (!team.any(restores)) {
+      return;
+    }
+    team.edit(x, [&](const Matrix<N>& matrix) {
+      const Triangular known{stored(kExpArgument), scaling.triangles};
+      for_each_entry(restores, [&](int i, int j) {
+        if (known.knows(i, j)) {
+          matrix.at(i, j)->set_value(known_entry(known, i, j, left));
+        }
+      });
+    });
+  }
+
+  __device__ StoredMatrix stored(ExpOperand operand) const {
+    return {data[operand], grid.strides[operand], grid.dtype};
+  }
+
+  template <typename Body>
+  __device__ void for_each_entry(bool is_wanted, const Body& body) const {
+    team.for_each(is_wanted ? grid.side * grid.side : 0,
+                  [&](int at) { body(at / grid.side, at % grid.side); });
+  }
+};
+
+// Left to itself, the compiler gives the unusual work registers that cost all matrices 5%.
+constexpr int kLoneBlocks = 6;
+
 // A team takes a matrix from its argument to its exponential, at its own scaling.
 template <typename N, bool IsAlone>
-__global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads)
+__global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads,
+                                  IsAlone && sizeof(N) == 4 ? kLoneBlocks : 0)
     small_exp_kernel(const __grid_constant__ ExpGrid<typename N::Real> grid) {
   using T = typename N::Real;
   const MatrixTeam<N, IsAlone> team(grid.plan);
@@ -125,23 +122,38 @@ __global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads)
   const auto data =
       grid.locator.locate(::min(blockIdx.x * grid.plan.teams + team.index, grid.count - 1));
   ExpTile<N> a = load_tile<N>(grid, team, data);
-  const int triangles = team.triangles(a);
-
-  const T halved_norm = team.norm(a, halved<T>(kNormHalvings));
+  int pattern = team.pattern(a) | kLeaks;
+  T halved_norm = team.norm(a, halved<T>(kNormHalvings));
   const bool is_finite = halved_norm < kInfinity<T>;
+  const auto norm = [&] { return halved_norm * halved<T>(-kNormHalvings); };
+
+  UnusualWork<N, MatrixTeam<N, IsAlone>> unusual{grid, team, data};
+  const bool any_is_unusual = team.any(is_unusual(pattern, norm()));
+  if (any_is_unusual) {
+    pattern ^= unusual.find_conserved(a, is_metzler(pattern) && norm() > kLeastNormToConserve);
+    unusual.is_rescaled = is_finite && needs_rescaling(pattern, norm(), unusual.kIsDual);
+    if (team.any(unusual.is_rescaled)) {
+      pattern |= unusual.rescale_argument(a, is_finite && needs_balancing(pattern, norm()));
+      halved_norm = team.norm(a, halved<T>(kNormHalvings));
+    }
+  }
+
   const int early = is_finite ? halvings_before_powers(halved_norm) : 0;
   scale(a, halved<T>(early));
   ExpTile<N> square = team.square(a);
   ExpTile<N> cube = team.multiply(square, a);
   const T second_norm = team.norm(square);
   const T third_norm = team.norm(cube);
-  const int late = is_finite ? squarings_for(halved_norm * halved<T>(early - kNormHalvings),
-                                             second_norm, third_norm)
-                             : 0;
+  const int needed = early + squarings_for(halved_norm * halved<T>(early - kNormHalvings),
+                                           second_norm, third_norm);
+  const ExpScaling scaling =
+      is_finite ? scaling_for(pattern, norm(), needed, grid.side, unusual.kIsDual) : ExpScaling{};
+  const int late = scaling.squarings - early;
   scale(a, halved<T>(late));
   scale(square, halved<T>(2 * late));
   scale(cube, halved<T>(3 * late));
 
+  bool is_tracking = scaling.upkeep == Upkeep::Diagonal;
   ExpTile<N> x = cube;
   scale(x, grid.taylor.leading);
 #pragma unroll 1
@@ -151,6 +163,9 @@ __global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads)
       x[i][j].add_scaled(square[i][j], weights[2]);
       x[i][j].add_scaled(a[i][j], weights[1]);
       if (i == j) {
+        if (is_tracking && team.row == team.column) {
+          team.excesses()[team.row * kExpTile<N> + i] = x[i][j].value();
+        }
         x[i][j].parts[0] += team.row == team.column ? weights[0] : 0;
       }
     });
@@ -160,19 +175,12 @@ __global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads)
     x = team.multiply(x, cube);
   }
 
-  const bool any_is_triangular = team.any(triangles != kHasBoth);
-  const Triangular matrix{data[kExpArgument], grid.strides[kExpArgument], grid.dtype, triangles};
+  const bool any_mends =
+      any_is_unusual && team.any(scaling.upkeep != Upkeep::None || scaling.restorations >= 0);
 #pragma unroll 1
-  for (int left = early + late;; --left) {
-    if (any_is_triangular) {
-      team.change_entries(x, grid.side, triangles != kHasBoth && left >= 0,
-                          [&](int i, int j, N& entry) {
-                            if (matrix.knows(i, j)) {
-                              const Triangular::Complex value = known_entry(matrix, i, j, left);
-                              entry.parts[N::kReals - 1] = static_cast<T>(value.imag());
-                              entry.parts[0] = static_cast<T>(value.real());
-                            }
-                          });
+  for (int left = scaling.squarings;; --left) {
+    if (any_mends) {
+      unusual.mend(x, scaling, left, is_tracking);
     }
     if (!team.any(left > 0)) {
       break;
@@ -181,6 +189,9 @@ __global__ void __launch_bounds__(IsAlone ? kExpTeamThreads : kMaxExpThreads)
     if (left > 0) {
       x = squared;
     }
+  }
+  if (any_is_unusual && team.any(unusual.is_rescaled)) {
+    team.edit(x, [&](const Matrix<N>& matrix) { unusual.rescale(matrix, -1); });
   }
   store_tiles<N>(grid, team, x, is_finite, data[kExpResult]);
 }

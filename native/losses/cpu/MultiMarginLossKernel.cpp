@@ -2,6 +2,7 @@
 #include "native/cpu/rows/RunRows.h"
 #include "native/losses/Hinges.h"
 #include "native/losses/cpu/Kernels.h"
+#include "native/losses/cpu/ShortRowTotal.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
@@ -59,7 +60,9 @@ void multi_margin_loss(const Rows& rows, const MarginCall& call, AddParts add_pa
       run_rows("multi_margin_loss", work,
                MultiMarginLoss<Vec<T>, DynamicDtype<T>>{{}, {}, {work, call}});
     };
-    if (add_parts) {
+    if (add_parts && has_short_dense_rows<T>(rows)) {
+      add_short_rows<T>(rows, {rows, call}, add_parts);
+    } else if (add_parts) {
       run(with_output(rows, static_cast<T*>(add_parts(rows.count()))));
     } else {
       run(rows);

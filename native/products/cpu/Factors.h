@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "native/core/IntMath.h"
+#include "native/cpu/Math.h"
 #include "native/cpu/Strided.h"
 #include "native/products/Certificate.h"
 

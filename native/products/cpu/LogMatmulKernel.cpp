@@ -2,10 +2,10 @@
 
 #include "dispatch/Types.h"
 #include "native/cpu/Fold.h"
+#include "native/cpu/Math.h"
 #include "native/cpu/PackedGemm.h"
 #include "native/products/LogSum.h"
 #include "native/products/cpu/Kernels.h"
-#include "native/products/cpu/Log.h"
 #include "native/products/cpu/LongSums.h"
 #include "native/products/cpu/RunCertified.h"
 

@@ -7,15 +7,10 @@ namespace aten_ops::native::cuda {
 
 void softmax(const Rows& rows, bool is_log) {
   dispatch_widening(rows.dtypes[1], rows.dtypes[0], [&]<typename input_t, typename output_t>() {
-    launch_rows(is_log ? "log_softmax" : "softmax", rows,
-                Softmax<Opmath<input_t>, input_t, output_t>{{}, {}, is_log});
-  });
-}
-
-void softmax_backward(const Rows& rows, bool is_log) {
-  dispatch_widening(rows.dtypes[0], rows.dtypes[1], [&]<typename narrow_t, typename wide_t>() {
-    launch_rows(is_log ? "log_softmax_backward" : "softmax_backward", rows,
-                SoftmaxBackward<Opmath<wide_t>, narrow_t, wide_t>{{}, {}, is_log});
+    dispatch_flag(is_log, [&]<bool IsLog>() {
+      launch_rows(IsLog ? "log_softmax" : "softmax", rows,
+                  Softmax<Opmath<input_t>, input_t, output_t, IsLog>{});
+    });
   });
 }
 

@@ -9,19 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks import timing
-from benchmarks.trial import Trial, Workload, bf16, expect, f32, ops, random
+from benchmarks.trial import Trial, Workload, bf16, expect, f32, overridden, random
 from benchmarks.workloads import Cases, faster, within
 
 Program = Callable[..., Tensor]
 VOCABULARY = 131072
-
-
-def _with_overrides(program: Program, *inputs: Tensor) -> Tensor:
-    ops._enable_overrides()
-    try:
-        return program(*inputs)
-    finally:
-        ops._disable_overrides()
 
 
 def _trial(program: Program, inputs: tuple[Tensor, ...], tolerance: float) -> Trial:
@@ -30,7 +22,7 @@ def _trial(program: Program, inputs: tuple[Tensor, ...], tolerance: float) -> Tr
         expect(result, expected, tolerance * (expected.abs() + expected.abs().median()))
 
     stock = partial(program, *inputs)
-    return Trial(inputs, partial(_with_overrides, program), None, ("stock", stock), check)
+    return Trial(inputs, program, None, ("stock", stock), check, context=overridden)
 
 
 def softmax_time(workload: Workload) -> Workload:
