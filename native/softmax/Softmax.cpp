@@ -27,6 +27,14 @@ void for_each_rows_along(std::optional<int64_t> dim, c10::function_ref<void(cons
   }
 }
 
+// A gradient that is expanded along the last dim would have CUDA load single elements of both
+// inputs. With many of 16 bits, that takes longer than to write it out.
+bool repays_copy(const at::Tensor& grad, std::optional<int64_t> dim) {
+  constexpr int64_t kManyElements = 1 << 20;
+  return grad.is_cuda() && grad.element_size() == 2 && grad.numel() > kManyElements && dim &&
+         (*dim == -1 || *dim == grad.dim() - 1) && grad.stride(-1) == 0;
+}
+
 }  // namespace
 
 template <bool IsLog>
@@ -84,7 +92,8 @@ at::Tensor Softmax<IsLog>::backward(const at::Tensor& grad, const at::Tensor& ou
     const auto kernel = [](const Rows& rows) {
       at::native::aten_ops_softmax_backward_stub(rows.device.type(), rows, IsLog);
     };
-    for_each_rows_along(dim, kernel, result, grad, output);
+    for_each_rows_along(dim, kernel, result, repays_copy(grad, dim) ? grad.contiguous() : grad,
+                        output);
   }
   return result;
 }

@@ -4,11 +4,14 @@
 
 namespace aten_ops::native::cuda {
 
+// Whether a slice keeps costly terms. Only float64 has the room, and an exponential that repays it.
+template <typename Op>
+inline constexpr bool kKeepsTerms = std::is_same_v<typename Op::opmath_t, double>;
+
 // A slice of up to `Capacity` evenly spaced chunks, held in registers.
 template <typename Op, int Width, int Capacity>
 class RegisterSlice {
   using opmath_t = typename Op::opmath_t;
-  static constexpr bool kKeepsTerms = std::is_same_v<opmath_t, double>;
 
  public:
   int64_t origin = 0;
@@ -55,9 +58,9 @@ class RegisterSlice {
     return sum(term);
   }
 
-  // In place of the elements. Only float64 has both the room and an exponential that repays it.
+  // In place of the elements.
   template <typename Term>
-    requires kKeepsTerms
+    requires kKeepsTerms<Op>
   __device__ opmath_t sum_and_keep(const Term& term) {
     for_each([&](int k, bool /*is_held*/) {
       chunks_[k].packs[0] = chunks_[k].map(first_ + k * spacing_, term);
@@ -67,7 +70,7 @@ class RegisterSlice {
   }
 
   __device__ bool has_kept() const
-    requires kKeepsTerms
+    requires kKeepsTerms<Op>
   {
     return has_kept_;
   }

@@ -16,7 +16,6 @@ constexpr int64_t kKilobyte = 1024;
 // A thread adds its packs one after another, so their number bounds the rounding error.
 constexpr int64_t kMaxPacksPerThread = 16;
 constexpr int64_t kPacksPerThread = 8;
-constexpr int64_t kSmallTeam = 128;
 // A block that waits at barriers runs best with few warps.
 constexpr int64_t kHeldPartThreads = 256;
 constexpr int64_t kSubWarpThreads = 128;
@@ -112,11 +111,11 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem, const DeviceLimits
 }
 
 int64_t team_size(RowStrategy strategy, int64_t packs, bool writes_late) {
-  int64_t threads = ceil_power_of_two(ceil_div(packs, kPacksPerThread));
-  if (threads < kSmallTeam && packs >= kSmallTeam * kPacksPerThread / 2) {
-    threads = kSmallTeam;  // no slower on many rows, and a few rows are done sooner
-  }
-  if (!writes_late && strategy == RowStrategy::Block) {
+  // A tie goes to the larger team, which is done sooner with a few rows.
+  const bool is_block = strategy == RowStrategy::Block;
+  int64_t threads =
+      ceil_power_of_two(ceil_div(packs + (is_block && writes_late ? 1 : 0), kPacksPerThread));
+  if (is_block && !writes_late) {
     threads /= 2;  // so short a pass needs more rows in flight on a multiprocessor
   }
   if (strategy != RowStrategy::Split && threads > kHeldPartThreads) {

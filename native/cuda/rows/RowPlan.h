@@ -61,7 +61,7 @@ struct RowPlan {
 // What one thread of the Packed kernel can hold: packs if they divide the row, else elements.
 inline constexpr int kPackedPacks = 4;
 constexpr int longest_run(int inputs, int input_bytes) {
-  return inputs * input_bytes == 2 ? 25 : 17;
+  return input_bytes == 8 ? 9 : inputs * input_bytes == 2 ? 25 : 17;
 }
 inline constexpr int kPackedThreads = 128;
 // The packs that a thread of the Registers kernel can hold.

@@ -17,8 +17,9 @@ inline constexpr int kStagedRegisters =
 template <typename Op>
 __global__ void __maxnreg__(kStagedRegisters<Op>)
     staged_rows_kernel(const Op op, const __grid_constant__ RowGrid<Op> grid) {
+  using Exchange = ClusterExchange<typename Op::State>;
   if (grid.phase == Phase::Cluster) {
-    announce_to_cluster();
+    Exchange::open();
   }
   const int lanes = grid.threads_per_row;
   const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
@@ -30,17 +31,16 @@ __global__ void __maxnreg__(kStagedRegisters<Op>)
   grid.await_input();
   StagedSlice<Op> slice(grid, row, grid.part_start(part), grid.part_length(index, part), lane);
   RowTeam team(grid.totals.team_size(lanes), 1);
-  run_phase(op, grid, slice, team, row, index, part, lane == 0,
-            [&](const typename Op::State& state) {
-              if (grid.phase != Phase::Cluster) {
-                return state;
-              }
-              WarpTeam mergers{kMaxClusterBlocks};
-              return Op::merge(
-                  PartsOf<Op>{gather_from_cluster(state), static_cast<int>(grid.parts.divisor),
-                              lane % kMaxClusterBlocks, kMaxClusterBlocks},
-                  mergers);
-            });
+  run_phase(
+      op, grid, slice, team, row, index, part, lane == 0, [&](const typename Op::State& state) {
+        if (grid.phase != Phase::Cluster) {
+          return state;
+        }
+        WarpTeam mergers{kMaxClusterBlocks};
+        return Op::merge(PartsOf<Op>{Exchange::gather(state), static_cast<int>(grid.parts.divisor),
+                                     lane % kMaxClusterBlocks, kMaxClusterBlocks},
+                         mergers);
+      });
 }
 
 }  // namespace aten_ops::native::cuda

@@ -81,13 +81,34 @@ class StagedSlice {
     return result;
   }
 
-  // Of the elements that this thread has copied itself, which need no barrier.
+  // In place of the elements, after max(). The terms of a part would not be those of its row.
+  template <typename Term>
+    requires kKeepsTerms<Op>
+  __device__ opmath_t sum_and_keep(const Term& term) {
+    if (!is_whole) {
+      return sum(term);
+    }
+    meet_readers();
+    map_to(staged(0), term);
+    meet_readers();
+    has_kept_ = true;
+    return sum([](int /*j*/, opmath_t kept) { return kept; });
+  }
+
+  __device__ bool has_kept() const
+    requires kKeepsTerms<Op>
+  {
+    return has_kept_;
+  }
+
+  __device__ void scale_kept(opmath_t factor) const {
+    map([=](int /*j*/, opmath_t kept) { return kept * factor; });
+  }
+
   template <typename Value>
   __device__ void map(const Value& value) const {
-    const auto store = [&](int j, const auto& chunk) { chunk.map(j, value).store(output_ + j); };
     wait_for_copies();
-    for_each_edge([&](int j) { store(j, chunk_at<1>(j)); });
-    for_each_pack(span_.head, span_.head + span_.packs * kWidth, store);
+    map_to(output_, value);
   }
 
  private:
@@ -125,16 +146,28 @@ class StagedSlice {
 
   static __device__ int boundary_for(int lanes) { return ::min(::max(lanes, kWidth), kLine); }
 
-  // By index, a thread reads what others have copied. The first call of max or sum, which the whole
-  // team makes together, waits for that.
+  // By index, a thread reads what others have written.
+  __device__ void meet_readers() const {
+    if (span_.head != 0 || sums_runs_) {
+      sync_team(lanes_);
+    }
+  }
+
+  // The first call of max or sum, which the whole team makes together, waits for the copies.
   __device__ void await_part() const {
     if (!has_arrived_) {
       wait_for_copies();
-      if (span_.head != 0 || sums_runs_) {
-        sync_team(lanes_);
-      }
+      meet_readers();
     }
     has_arrived_ = true;
+  }
+
+  // Of the elements that this thread has copied itself, which need no barrier.
+  template <typename Value>
+  __device__ void map_to(typename Op::output_t* target, const Value& value) const {
+    const auto store = [&](int j, const auto& chunk) { chunk.map(j, value).store(target + j); };
+    for_each_edge([&](int j) { store(j, chunk_at<1>(j)); });
+    for_each_pack(span_.head, span_.head + span_.packs * kWidth, store);
   }
 
   // The part's first element in input i.
@@ -212,6 +245,7 @@ class StagedSlice {
   int input_pitch_;
   int first_;
   mutable bool has_arrived_ = false;
+  bool has_kept_ = false;
 };
 
 }  // namespace aten_ops::native::cuda
