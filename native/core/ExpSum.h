@@ -24,7 +24,7 @@ struct ExpSum {
   V shift;
   V sum;
   // The terms below 1, whose digits `sum` rounds away if they are small. Only for_log() finds it.
-  V rest = V(0);
+  V rest;
 
   // `max` is at least the lowest finite value.
   static C10_DEVICE V shift_for(const V& max) { return M::min(max, V(kLargest<T>)); }
@@ -49,11 +49,11 @@ struct ExpSum {
     if constexpr (KeepsTerms<Slice>) {
       if (writes_exponentials) {
         const auto term = [=](auto /*j*/, auto... x) { return exponential((x + ...), top); };
-        return {top, team.reduce(slice.sum_and_keep(term), Plus{})};
+        return {top, team.reduce(slice.sum_and_keep(term), Plus{}), V(0)};
       }
     }
     const auto term = [=](auto /*j*/, auto... x) { return M::fast_exp((x + ...) - top); };
-    return {top, team.reduce(slice.sum(term), Plus{})};
+    return {top, team.reduce(slice.sum(term), Plus{}), V(0)};
   }
 
   template <typename Slice, typename Team>

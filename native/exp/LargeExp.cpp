@@ -230,8 +230,8 @@ class LargeExponentials {
     at::Tensor scalings;
     if (mends || fewest.squarings < most.squarings) {
       const auto* words = reinterpret_cast<const int32_t*>(scalings_.data());
-      scalings = upload(std::vector(words, words + count_ * sizeof(ExpScaling) / sizeof(int32_t)))
-                     .view({count_, 1, -1});
+      const auto* end = reinterpret_cast<const int32_t*>(scalings_.data() + count_);
+      scalings = upload(std::vector(words, end)).view({count_, 1, -1});
     }
     at::Tensor spare = powers_[0];
     for (int step = 0;; ++step) {

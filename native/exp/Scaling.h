@@ -58,6 +58,7 @@ constexpr bool is_unusual(int pattern, T norm) {
 }
 
 // What is done between the squarings. See Upkeep.h.
+// NOLINTNEXTLINE(performance-enum-size): an ExpScaling is also read as a row of int32
 enum class Upkeep : int32_t { None, Diagonal, Rows, Columns };
 
 // By default, that of a matrix that is not finite.

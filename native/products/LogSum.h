@@ -30,7 +30,7 @@ struct LogSum {
 
   C10_DEVICE V exponential(const V& term) const { return M::fast_exp(term - shift); }
 
-  C10_DEVICE ExpSum<V> total() const { return {shift, sum.total}; }
+  C10_DEVICE ExpSum<V> total() const { return {shift, sum.total, V(0)}; }
 };
 
 // What backward needs of a direct output: see Certificate.h.

@@ -87,6 +87,12 @@ TEST_P(SoftmaxGradient, MaskedEntriesGetFiniteGradients) {
   check_kernels(x, 1, dtype());
 }
 
+TEST_P(SoftmaxGradient, LargeGradientMayBeExpandedAlongTheRows) {
+  const at::Tensor y = log_softmax(random({22, 50257}, 3), 1);
+  const at::Tensor g = random({22, 1}).expand_as(y);
+  EXPECT_TRUE(matches(Log::backward(g, y, 1, dtype()), reference::log_softmax_backward(g, y, 1)));
+}
+
 TEST_P(SoftmaxGradient, AutogradIsWithinTheBoundOfTheExactGradient) {
   const at::Tensor x = leaf(random({7, 300}, 10));
   // A 16-bit output would round what backward reads.

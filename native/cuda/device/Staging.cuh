@@ -10,9 +10,11 @@
 // Moving a span of any alignment from global to shared memory with wide loads.
 namespace aten_ops::native::cuda {
 
+// It starts on a cache line, whatever static memory comes before it. Copies into lines that are
+// offset from their source's make a whole kernel up to a tenth slower.
 template <typename T>
 __device__ T* dynamic_shared_memory() {
-  extern __shared__ uint4 memory[];
+  extern __shared__ __align__(128) uint4 memory[];
   return reinterpret_cast<T*>(memory);
 }
 

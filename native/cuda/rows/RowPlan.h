@@ -61,7 +61,10 @@ struct RowPlan {
 // What one thread of the Packed kernel can hold: packs if they divide the row, else elements.
 inline constexpr int kPackedPacks = 4;
 constexpr int longest_run(int inputs, int input_bytes) {
-  return input_bytes == 8 ? 9 : inputs * input_bytes == 2 ? 25 : 17;
+  if (input_bytes == 8) {
+    return inputs == 1 ? 13 : 9;
+  }
+  return inputs * input_bytes == 2 ? 25 : 17;
 }
 inline constexpr int kPackedThreads = 128;
 // The packs that a thread of the Registers kernel can hold.
