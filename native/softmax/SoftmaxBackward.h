@@ -51,13 +51,8 @@ struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2> {
     if (!team.any(has_peak)) {
       return row;
     }
-    const auto parts = [=](auto j, V g, V y) {
-      const auto at_peak = y > V(kLeastPeak);
-      return std::array{M::select(at_peak, V(0), term(j, g, y)),
-                        M::select(at_peak, IsLog ? V(1) : y, V(0)),
-                        M::select(at_peak, IsLog ? y : V(0), IsLog ? V(0) : y)};
-    };
-    const auto sums = team.reduce(slice.sum(parts), Plus{});
+    const auto sums =
+        team.reduce(slice.sum([](auto /*j*/, V g, V y) { return shares_of(g, y); }), Plus{});
     return {row.terms, sums[0], sums[1], sums[2]};
   }
 
@@ -72,28 +67,46 @@ struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2> {
 
   template <typename Slice, typename Lanes>
   C10_DEVICE void write(const Slice& slice, const State& row, const Lanes& /*rows*/) const {
-    const auto plain = [sum = row.terms](auto /*j*/, V g, V y) {
-      if constexpr (IsLog) {
-        return M::fma(M::gradual_exp(y), V(0) - sum, g);
-      } else {
-        return y * (g - sum);
-      }
-    };
     if (!M::any(row.peaks > V(0))) {
-      slice.map(plain);
+      slice.map([sum = row.terms](auto /*j*/, V g, V y) { return plain(g, y, sum); });
       return;
     }
-    slice.map([plain, peak = peak_of(row)](auto j, V g, V y) {
-      return M::select(y > peak.least, peak.gradient, plain(j, g, y));
+    slice.map([sum = row.terms, peak = peak_of(row)](auto /*j*/, V g, V y) {
+      return peak.or_else(y, plain(g, y, sum));
     });
   }
 
- private:
+  // The steps of reduce and write, for a kernel with loops of its own.
+
   static constexpr T kLeastPeak = (IsLog ? 0 : 1) - kPeakMargin;  // of y
+
+  // What an entry adds to other_terms, peaks and rest.
+  static C10_DEVICE std::array<V, 3> shares_of(const V& g, const V& y) {
+    const auto at_peak = y > V(kLeastPeak);
+    const V peak = M::keep_if(at_peak, [&] { return y; });
+    if constexpr (IsLog) {
+      return {M::select(at_peak, V(0), g), M::keep_if(at_peak, [] { return V(1); }), peak};
+    } else {
+      const V other = y - peak;
+      return {g * other, peak, other};
+    }
+  }
+
+  static C10_DEVICE V plain(const V& g, const V& y, const V& terms) {
+    if constexpr (IsLog) {
+      return M::fma(M::gradual_exp(y), V(0) - terms, g);
+    } else {
+      return y * (g - terms);
+    }
+  }
 
   struct Peak {
     V least;  // of y at the peak, or infinity
     V gradient;
+
+    C10_DEVICE V or_else(const V& y, const V& plain) const {
+      return M::select(y > least, gradient, plain);
+    }
   };
 
   // A caller may pass any y. One that is not a distribution gets the plain formula, as does a
@@ -106,6 +119,7 @@ struct SoftmaxBackward : RowOp<wide_t, narrow_t, 2> {
     return {M::select(is_sound, V(kLeastPeak), V(kInfinity<T>)), gradient};
   }
 
+ private:
   // By its series, for |y| up to kPeakMargin.
   template <int Power = 1>
   static C10_DEVICE V one_minus_exp(const V& y) {

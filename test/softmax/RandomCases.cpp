@@ -74,8 +74,12 @@ void check_logsumexp(Case& c) {
 }
 
 Names plans(at::DeviceType device) {
-  return row_plans(device, {"softmax", "softmax_backward", "log_softmax", "log_softmax_backward",
-                            "logsumexp", "logsumexp_backward"});
+  Names names = row_plans(device, {"softmax", "softmax_backward", "log_softmax",
+                                   "log_softmax_backward", "logsumexp", "logsumexp_backward"});
+  if (device == at::kCPU) {
+    names.insert(names.end(), {"softmax_backward Lean along", "softmax_backward Lean across"});
+  }
+  return names;
 }
 
 Results run_kernels(const at::Tensor& x) {

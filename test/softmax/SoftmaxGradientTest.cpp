@@ -54,6 +54,7 @@ TEST_P(SoftmaxGradient, KernelsAreRightAlongOuterDims) {
   check_kernels(random({3, 21, 37}, 3), 1, dtype());
   check_kernels(random({3, 130}, 3), 0, dtype());
   check_kernels(random({1100, 40}, 3), 0, dtype());
+  check_kernels(random({2, 7, 1543}, 12), 1, dtype());
 }
 
 TEST_P(SoftmaxGradient, KernelsNarrowToTheInputDtype) {
@@ -87,10 +88,19 @@ TEST_P(SoftmaxGradient, MaskedEntriesGetFiniteGradients) {
   check_kernels(x, 1, dtype());
 }
 
-TEST_P(SoftmaxGradient, LargeGradientMayBeExpandedAlongTheRows) {
-  const at::Tensor y = log_softmax(random({22, 50257}, 3), 1);
-  const at::Tensor g = random({22, 1}).expand_as(y);
-  EXPECT_TRUE(matches(Log::backward(g, y, 1, dtype()), reference::log_softmax_backward(g, y, 1)));
+TEST_P(SoftmaxGradient, GradientMayBeExpandedAlongTheLastDim) {
+  for (const Shape& shape : {Shape{22, 50257}, {9, 197}}) {
+    const at::Tensor x = random(shape, 8);
+    const at::Tensor g = random({shape[0], 1}).expand_as(x);
+    for (const int64_t dim : {0, 1}) {
+      const at::Tensor y = softmax(x, dim);
+      const at::Tensor log_y = log_softmax(x, dim);
+      EXPECT_TRUE(
+          matches(Plain::backward(g, y, dim, dtype()), reference::softmax_backward(g, y, dim)));
+      EXPECT_TRUE(matches(Log::backward(g, log_y, dim, dtype()),
+                          reference::log_softmax_backward(g, log_y, dim)));
+    }
+  }
 }
 
 TEST_P(SoftmaxGradient, AutogradIsWithinTheBoundOfTheExactGradient) {

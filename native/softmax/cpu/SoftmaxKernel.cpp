@@ -3,6 +3,7 @@
 #include "native/softmax/RowOps.h"
 #include "native/softmax/SoftmaxBackward.h"
 #include "native/softmax/cpu/Kernels.h"
+#include "native/softmax/cpu/LeanBackward.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
@@ -17,6 +18,9 @@ void softmax(const Rows& rows, bool is_log) {
 }
 
 void softmax_backward(const Rows& rows, bool is_log) {
+  if (!is_log && run_lean_backward(rows)) {
+    return;
+  }
   dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
     dispatch_flag(is_log, [&]<bool IsLog>() {
       // One reduction along a row saves three transposes.
