@@ -77,7 +77,8 @@ Names plans(at::DeviceType device) {
   Names names = row_plans(device, {"softmax", "softmax_backward", "log_softmax",
                                    "log_softmax_backward", "logsumexp", "logsumexp_backward"});
   if (device == at::kCPU) {
-    names.insert(names.end(), {"softmax_backward Lean along", "softmax_backward Lean across"});
+    names.insert(names.end(), {"softmax_backward Lean along", "softmax_backward Lean across",
+                               "log_softmax_backward Lean across"});
   }
   return names;
 }

@@ -89,7 +89,7 @@ TEST_P(SoftmaxGradient, MaskedEntriesGetFiniteGradients) {
 }
 
 TEST_P(SoftmaxGradient, GradientMayBeExpandedAlongTheLastDim) {
-  for (const Shape& shape : {Shape{22, 50257}, {9, 197}}) {
+  for (const Shape& shape : {Shape{22, 50257}, {9, 397}}) {
     const at::Tensor x = random(shape, 8);
     const at::Tensor g = random({shape[0], 1}).expand_as(x);
     for (const int64_t dim : {0, 1}) {

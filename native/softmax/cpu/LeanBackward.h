@@ -8,17 +8,18 @@
 #include "native/cpu/rows/Lanes.h"
 #include "native/softmax/SoftmaxBackward.h"
 
-// The gradient of softmax is two multiplications an element, so the row skeleton's work on a row,
-// and its order of reading memory, take as long again. These loops serve the usual layouts.
+// The gradients of softmax and log_softmax have so little arithmetic that the row skeleton's work
+// on a row, and its order of reading memory, take as long again. These loops serve the usual
+// layouts.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
-// Rows: the result, the gradient, and softmax's output. With `IsExpanded`, the gradient is the same
-// in all lanes of a vector.
-template <typename scalar_t, bool IsExpanded>
+// Rows: the result, the gradient, and the forward output. With `IsExpanded`, the gradient is the
+// same in all lanes of a vector.
+template <typename scalar_t, bool IsLog, bool IsExpanded>
 class LeanBackward {
   using T = at::opmath_type<scalar_t>;
   using V = Vec<T>;
-  using Op = SoftmaxBackward<V, T, T, /*IsLog=*/false>;
+  using Op = SoftmaxBackward<V, T, T, IsLog>;
   static constexpr int64_t kWidth = kLanes<T>;
   static constexpr int64_t kRunVectors = 64;
   static constexpr int kStepsAtOnce = 4;
@@ -26,7 +27,7 @@ class LeanBackward {
  public:
   explicit LeanBackward(const Rows& rows) : rows_(rows), op_(rows.dtypes[2]) {}
 
-  // For adjacent elements, at least a vector of them.
+  // For softmax of adjacent elements, at least a vector of them.
   void run_along() const {
     for_each_run(ceil_div(kGrainElements, rows_.length), [&](const Line& line) {
       for (int64_t i = 0; i < line.count; ++i) {
@@ -154,8 +155,8 @@ class LeanBackward {
         const V g = step.g(at);
         const V y = step.y(at);
         const auto shares = Op::shares_of(g, y);
-        state = {at::vec::fmadd(g, y, state.terms), state.other_terms + shares[0],
-                 state.peaks + shares[1], state.rest + shares[2]};
+        state = {IsLog ? state.terms + g : at::vec::fmadd(g, y, state.terms),
+                 state.other_terms + shares[0], state.peaks + shares[1], state.rest + shares[2]};
       }
       states[v] = state;
     });
@@ -178,10 +179,11 @@ class LeanBackward {
 };
 
 // Returns whether the layout is one that it serves.
-inline bool run_lean_backward(const Rows& rows) {
+template <bool IsLog>
+bool run_lean_backward(const Rows& rows) {
   // These bound the additions in a row, and so the error.
   constexpr int64_t kMostSteps = 256;
-  constexpr int64_t kLeastRun = 8;  // in vectors
+  constexpr int64_t kLeastRun = 16;  // in vectors
   bool is_served = false;
   dispatch_floating(rows.dtypes[2], [&]<typename scalar_t>() {
     constexpr int64_t kWidth = kLanes<at::opmath_type<scalar_t>>;
@@ -190,22 +192,23 @@ inline bool run_lean_backward(const Rows& rows) {
       return distances[0] == unit && distances[2] == unit &&
              (distances[1] == unit || distances[1] == 0);
     };
-    // The skeleton is as fast along 16-bit rows.
-    const bool is_along = sizeof(scalar_t) > 2 && are_adjacent(rows.steps, 1) &&
-                          kWidth <= rows.length && rows.length <= kMostSteps * kWidth;
+    // Along a row, the skeleton is as fast if there are conversions or exponentials to do.
+    constexpr bool kHasAlong = !IsLog && sizeof(scalar_t) > 2;
+    const bool is_along = kHasAlong && are_adjacent(rows.steps, 1) && kWidth <= rows.length &&
+                          rows.length <= kMostSteps * kWidth;
     const bool is_across = rows.steps[2] > 1 && are_adjacent(strides, sizeof(scalar_t)) &&
                            rows_in_line >= kLeastRun * kWidth && rows.length <= kMostSteps;
     is_served = rows.dtypes[0] == rows.dtypes[2] && (is_along || is_across);
     if (!is_served) {
       return;
     }
-    log_plan("softmax_backward", is_along ? "Lean along" : "Lean across", rows.count(), " x ",
-             rows.length);
+    log_plan(IsLog ? "log_softmax_backward" : "softmax_backward",
+             is_along ? "Lean along" : "Lean across", rows.count(), " x ", rows.length);
     dispatch_flag((is_along ? rows.steps : strides)[1] == 0, [&]<bool IsExpanded>() {
-      const LeanBackward<scalar_t, IsExpanded> kernel(rows);
+      const LeanBackward<scalar_t, IsLog, IsExpanded> kernel(rows);
       if (!is_along) {
         kernel.run_across();
-      } else if constexpr (sizeof(scalar_t) > 2) {
+      } else if constexpr (kHasAlong) {
         kernel.run_along();
       }
     });

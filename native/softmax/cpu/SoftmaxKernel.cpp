@@ -18,7 +18,7 @@ void softmax(const Rows& rows, bool is_log) {
 }
 
 void softmax_backward(const Rows& rows, bool is_log) {
-  if (!is_log && run_lean_backward(rows)) {
+  if (is_log ? run_lean_backward<true>(rows) : run_lean_backward<false>(rows)) {
     return;
   }
   dispatch_opmath(at::toOpMathType(rows.dtypes[1]), [&]<typename T>() {
