@@ -11,4 +11,21 @@ at::Tensor multi_margin_loss(const at::Tensor& self, const at::Tensor& target, i
   return op.call(self, target, p, margin, weight, reduction);
 }
 
+at::Tensor cross_entropy(const at::Tensor& self, const at::Tensor& target,
+                         const std::optional<at::Tensor>& weight, int64_t ignore_index,
+                         std::string_view reduction, double label_smoothing, double z_loss,
+                         std::optional<double> softcap) {
+  static const auto op = find_operator<decltype(cross_entropy)>("aten_ops::cross_entropy");
+  return op.call(self, target, weight, ignore_index, reduction, label_smoothing, z_loss, softcap);
+}
+
+std::tuple<at::Tensor, at::Tensor, at::Tensor> token_log_probs(const at::Tensor& self,
+                                                               const at::Tensor& index,
+                                                               int64_t ignore_index,
+                                                               double temperature,
+                                                               std::optional<double> softcap) {
+  static const auto op = find_operator<decltype(token_log_probs)>("aten_ops::token_log_probs");
+  return op.call(self, index, ignore_index, temperature, softcap);
+}
+
 }  // namespace aten_ops

@@ -4,6 +4,7 @@
 
 namespace aten_ops::native {
 
+struct LogitsCall;
 struct MarginCall;
 
 // Rows: loss (per row), scores, target (per row). With `add_parts` there is no output, and the
@@ -19,6 +20,12 @@ using MultiMarginLossBackwardKernel = void(const Rows& rows, const MarginCall& c
 using ClassSumsKernel = void(const at::TensorBase& terms, const at::TensorBase& target,
                              int64_t classes, AddParts add_parts);
 
+// Rows: see LogitOperand. One measures the logits, and the other writes their gradient.
+using LogitsKernel = void(const Rows& rows, const LogitsCall& call);
+
+// One row: the total, the losses and their counts. The sum of those goes to `count`.
+using TotalLossKernel = void(const Rows& rows, void* count, bool is_mean);
+
 }  // namespace aten_ops::native
 
 namespace at::native {
@@ -27,5 +34,8 @@ DECLARE_DISPATCH(aten_ops::native::MultiMarginLossKernel*, aten_ops_multi_margin
 DECLARE_DISPATCH(aten_ops::native::MultiMarginLossBackwardKernel*,
                  aten_ops_multi_margin_loss_backward_stub)
 DECLARE_DISPATCH(aten_ops::native::ClassSumsKernel*, aten_ops_class_sums_stub)
+DECLARE_DISPATCH(aten_ops::native::LogitsKernel*, aten_ops_measure_logits_stub)
+DECLARE_DISPATCH(aten_ops::native::LogitsKernel*, aten_ops_logit_gradient_stub)
+DECLARE_DISPATCH(aten_ops::native::TotalLossKernel*, aten_ops_total_loss_stub)
 
 }  // namespace at::native

@@ -68,4 +68,13 @@ Definition detail::define(torch::Library& m, const std::string& schema, MakeKern
   return {name, traits.cast};
 }
 
+void detail::define_composite(torch::Library& m, const std::string& schema, MakeKernel run) {
+  m.def(schema.c_str());
+  // The second key lets vmap see the operators that it calls.
+  for (const DispatchKey key :
+       {DispatchKey::CompositeImplicitAutograd, DispatchKey::FuncTorchBatchedDecomposition}) {
+    m.impl(schema.substr(0, schema.find('(')).c_str(), torch::dispatch(key, run()));
+  }
+}
+
 }  // namespace aten_ops

@@ -34,6 +34,8 @@ using MakeKernel = c10::function_ref<torch::CppFunction()>;
 Definition define(torch::Library& m, const std::string& schema, MakeKernel run, MakeKernel meta,
                   Traits traits);
 
+void define_composite(torch::Library& m, const std::string& schema, MakeKernel run);
+
 }  // namespace detail
 
 // `run` serves both devices, since it ends in a stub. It starts by calling `meta`, which checks the
@@ -44,6 +46,12 @@ Definition define(torch::Library& m, const std::string& schema, Signature* run, 
   return detail::define(
       m, schema, [&] { return torch::CppFunction(run); }, [&] { return torch::CppFunction(meta); },
       traits);
+}
+
+// For an operator that only calls others, and so gets its derivatives and its rules from them.
+template <typename Signature>
+void define_composite(torch::Library& m, const std::string& schema, Signature* run) {
+  detail::define_composite(m, schema, [&] { return torch::CppFunction(run); });
 }
 
 }  // namespace aten_ops

@@ -85,15 +85,11 @@ void define_batched_form(torch::Library& m, const Definition& plain, BatchedForm
   const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(("aten_ops::" + name).c_str(), "");
   const std::string schema = toString(op.schema());
   const std::string batched = "_vmap_" + name;
-  m.def((batched + "(SymInt members, " + schema.substr(schema.find('(') + 1)).c_str());
+  detail::define_composite(
+      m, batched + "(SymInt members, " + schema.substr(schema.find('(') + 1), [&] {
+        return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<RunBatchedForm>(op, form));
+      });
   bind_autocast(m, batched, plain.cast, /*first=*/1);
-  // The second key lets an outer vmap see the operators that the form is composed of.
-  for (const c10::DispatchKey key : {c10::DispatchKey::CompositeImplicitAutograd,
-                                     c10::DispatchKey::FuncTorchBatchedDecomposition}) {
-    auto kernel = std::make_unique<RunBatchedForm>(op, form);
-    m.impl(batched.c_str(),
-           torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
-  }
 }
 
 }  // namespace aten_ops

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/library.h>
 
 #include <atomic>
 
+#include "aten_ops/build_info.h"
 #include "dispatch/Types.h"
 #include "native/core/Device.h"
 #include "registration/TorchVersions.h"
@@ -33,6 +35,16 @@ inline bool is_like(const at::Tensor& tensor, const at::Tensor& model) {
   return is_plain(tensor) && tensor.dtype() == model.dtype() && tensor.device() == model.device();
 }
 
+// For a composite stock operator, whose override also meets other devices' tensors, subclasses and
+// the stand-ins of a trace. Graphs keep stock's operators.
+inline bool is_eager(const at::Tensor& tensor) {
+  constexpr c10::DispatchKeySet kNotEager{c10::DispatchKey::Python,
+                                          c10::DispatchKey::Functionalize};
+  return (tensor.is_cpu() || (tensor.is_cuda() && built_with_cuda())) &&
+         tensor.layout() == at::kStrided && !tensor.is_nested() &&
+         !tensor.key_set().has_any(kNotEager) && !c10::impl::dispatch_mode_enabled();
+}
+
 // How many times the switch has been turned on, less how many times off.
 inline constinit std::atomic<int64_t> depth = 0;
 
@@ -49,17 +61,22 @@ class Override<Function, Outcome(Arguments...)> {
  public:
   static inline constinit std::atomic<int64_t> count = 0;
 
+  template <c10::DispatchKey... Keys>
+  static void install(torch::Library& library, const char* name) {
+    (install_on<Keys>(library, name), ...);
+  }
+
+ private:
   // The dispatcher takes no lock on a call, so one in another thread may pair our function with the
   // stock kernel's state, or the reverse. That is harmless, as neither has any.
   template <c10::DispatchKey Key>
-  static void install(torch::Library& library, const char* name) {
+  static void install_on(torch::Library& library, const char* name) {
     const c10::OperatorHandle op =
         c10::Dispatcher::singleton().findSchemaOrThrow(c10::str("aten::", name).c_str(), "");
     stock_for<Key>() = new StockKernel{op, op.getComputedKernelForDispatchKey(Key)};
     library.impl(name, torch::dispatch(Key, TORCH_FN(call<Key>)));
   }
 
- private:
   template <c10::DispatchKey Key>
   static std::atomic<const StockKernel*>& stock_for() {
     static constinit std::atomic<const StockKernel*> stock = nullptr;
@@ -77,7 +94,13 @@ class Override<Function, Outcome(Arguments...)> {
     const StockKernel& stock = *stock_for<Key>();
     torch::jit::Stack stack =
         c10::impl::boxArgs<Arguments...>(std::forward<Arguments>(arguments)...);
-    stock.kernel.callBoxed(stock.op, keys, &stack);
+    if constexpr (Key == c10::DispatchKey::BackendSelect) {
+      // Stock has no kernel there.
+      stock.op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, Key),
+                               &stack);
+    } else {
+      stock.kernel.callBoxed(stock.op, keys, &stack);
+    }
     return std::move(stack.back()).toTensor();
   }
 };
@@ -95,6 +118,16 @@ constexpr Entry entry(const char* name) {
   using Kernel = Override<Function>;
   return {name, &Kernel::count, Kernel::template install<c10::DispatchKey::CPU>,
           Kernel::template install<c10::DispatchKey::CUDA>};
+}
+
+// A composite operator is taken apart where autograd would run, and under inference_mode at its
+// backend. A kernel there would keep export from taking it apart, so ours comes just before.
+template <auto Function>
+constexpr Entry composite_entry(const char* name) {
+  using Kernel = Override<Function>;
+  using enum c10::DispatchKey;
+  return {name, &Kernel::count, Kernel::template install<AutogradCPU, BackendSelect>,
+          Kernel::template install<AutogradCUDA>};
 }
 
 // A family adds its overrides with a static one of these.

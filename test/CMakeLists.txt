@@ -21,7 +21,7 @@ target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
 # The tests spend their time compiling, and in the few files that loop over elements.
 target_compile_options(aten_ops_test PRIVATE -O0)
 target_precompile_headers(aten_ops_test PRIVATE <ATen/TensorOperators.h> <gtest/gtest.h>)
-list(FILTER sources INCLUDE REGEX "/(Bounds|Reference).cpp$")
+list(FILTER sources INCLUDE REGEX "(/Bounds|Reference).cpp$")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # A run whose tests were all skipped exits with 77.
@@ -39,7 +39,7 @@ add_suite(cuda "*/cuda_*")
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   # Each checks its own outcome.
-  foreach(example crf overrides rate_matrix sinkhorn svm)
+  foreach(example classifier crf overrides rate_matrix sinkhorn svm)
     add_test(NAME example_${example} COMMAND example_${example})
   endforeach()
 endif()

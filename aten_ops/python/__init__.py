@@ -5,12 +5,12 @@ from . import _library, rules  # noqa: F401
 from ._functions.chain import ScoresAndPaths, chain_log_partition, chain_marginals, chain_viterbi
 from ._functions.combination import linear_combination
 from ._functions.exp import matrix_exp
-from ._functions.losses import multi_margin_loss
+from ._functions.losses import TokenLogProbs, cross_entropy, multi_margin_loss, token_log_probs
 from ._functions.products import ValuesAndIndices, log_matmul, max_matmul
 from ._functions.softmax import log_softmax, logsumexp, softmax
 from ._library import built_with_cuda
 from ._modules.chain import CRF
-from ._modules.losses import MultiMarginLoss
+from ._modules.losses import CrossEntropyLoss, MultiMarginLoss
 from ._overrides import (
     disable_overrides,
     enable_overrides,
@@ -26,14 +26,17 @@ cmake_prefix_path: str = str(_library.FOLDER)
 
 __all__ = [
     "CRF",
+    "CrossEntropyLoss",
     "MultiMarginLoss",
     "ScoresAndPaths",
+    "TokenLogProbs",
     "ValuesAndIndices",
     "built_with_cuda",
     "chain_log_partition",
     "chain_marginals",
     "chain_viterbi",
     "cmake_prefix_path",
+    "cross_entropy",
     "disable_overrides",
     "enable_overrides",
     "linear_combination",
@@ -47,4 +50,5 @@ __all__ = [
     "overrides",
     "overrides_enabled",
     "softmax",
+    "token_log_probs",
 ]

@@ -30,6 +30,8 @@ namespace aten_ops::native {
 //   fast_exp(x)                   the same again, but subnormal results may flush to zero
 //   fast_log1p(x)                 within 2e-6 relative for x >= 0, and -inf for -1
 //   fast_divide(a, b)
+//   look_up(table, index)         table[index]
+//   lanewise(function, a, b)      function(a, b), which takes and gives one lane
 //   with_flag(flag, loop)         loop(flag). The CPU compiles the loop once for each value of the
 //                                 flag, and the GPU predicates it.
 template <typename V>

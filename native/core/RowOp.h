@@ -10,11 +10,14 @@
 //
 //   State                               what a part of a row reduces to
 //   State reduce(slice, team, rows)     of the elements that the team's slices hold
-//   static State merge(parts, team)     of the States of a row's parts
+//   State merge(parts, team)            of the States of a row's parts
 //   void write(slice, state, rows)      if it has a result per element, or else
 //   void store(state, rows)             which one member of the team calls
 //   term(state, row)                    optional, on the GPU: what any share of a row adds to a
 //                                       total over all rows
+//   bool reads(row)                     optional: if not, the row's elements may never be loaded.
+//                                       A row that is written then becomes 0. The CPU may call
+//                                       store_unread(row) in place of reduce and store.
 //
 // A slice is the elements that one thread holds: of one row or, on the CPU, of one row per lane.
 // With j an element's index in its part of the row, and x... its value in each input:
@@ -43,6 +46,9 @@ template <typename Input, typename Output, int Inputs = 1, int PerRowInputs = 0>
 struct RowOp {
   static constexpr bool kWritesRow = !std::is_void_v<Output>;
   static constexpr bool kWritesLate = kWritesRow;
+  static constexpr bool kReduces = true;
+  // With long code or little use, it goes without the GPU's kernels for short rows without gaps.
+  static constexpr bool kIsBulky = false;
   using input_t = Input;
   using output_t = std::conditional_t<kWritesRow, Output, Input>;
   using opmath_t = at::opmath_type<Input>;
@@ -60,5 +66,18 @@ struct MergeBySum {
     return team.reduce(parts.sum([](const V& part) { return part; }), Plus{});
   }
 };
+
+// An operator that only writes the row, within reduce, so that no part waits for another.
+template <typename V, typename Scalar, int Inputs, int PerRowInputs>
+struct RowMap : RowOp<Scalar, Scalar, Inputs, PerRowInputs>, MergeBySum<V> {
+  static constexpr bool kWritesLate = false;
+  static constexpr bool kReduces = false;
+
+  C10_DEVICE void store(const V& /*state*/, const auto& /*rows*/) const {}
+  void correct_split(const V& /*state*/, const auto& /*rows*/) const {}
+};
+
+template <typename Op>
+concept SkipsRows = requires { &Op::reads; };
 
 }  // namespace aten_ops::native

@@ -39,8 +39,8 @@ struct Row {
     return value(*this);
   }
 
-  // The same for a pair of a value and an index in a slice. An index that lies outside the part
-  // equals none of its indices, as no part is as long as INT32_MAX.
+  // The same for a pair of a value, or an array of them, and an index in a slice. An index that
+  // lies outside the part equals none of its indices, as no part is as long as INT32_MAX.
   template <typename Pair>
   C10_DEVICE auto gather_indexed(const Pair& pair) const {
     const auto [value, index] = pair(*this);

@@ -22,4 +22,10 @@ C10_HOST_DEVICE T shifted_log(T shift, T sum) {
   return (shift + power * kLog2High<T>)+(std::log(mantissa) + power * kLog2Low<T>);
 }
 
+// The same, with all the digits of `excess`, which is sum - 1.
+template <typename T>
+C10_HOST_DEVICE T shifted_log1p(T shift, T sum, T excess) {
+  return sum < 2 ? shift + std::log1p(excess) : shifted_log(shift, sum);
+}
+
 }  // namespace aten_ops::native

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 
 #include "native/core/Math.h"
@@ -110,6 +111,16 @@ struct aten_ops::native::Math<at::vec::Vectorized<T>> {
   static V gradual_exp(const V& x) { return cpu::gradual_exp(x); }
   static V fast_log1p(const V& x) { return cpu::fast_log1p(x); }
   static V fast_divide(const V& a, const V& b) { return a / b; }
+  static V look_up(const T* table, const V& index) {
+    return at::vec::gather<sizeof(T)>(table, at::vec::convert_to_int_of_same_size(index));
+  }
+
+  template <typename Function>
+  static V lanewise(const Function& function, const V& a, const V& b) {
+    std::array<T, V::size()> results = cpu::lanes_of(a);
+    std::ranges::transform(results, cpu::lanes_of(b), results.begin(), function);
+    return V::loadu(results.data());
+  }
 
   template <typename Loop>
   static auto with_flag(bool flag, const Loop& loop) {

@@ -46,6 +46,13 @@ Vec<T> select(const Vec<T>& mask, const Vec<T>& if_set, const Vec<T>& otherwise)
   return Vec<T>::blendv(otherwise, if_set, mask);
 }
 
+template <typename T>
+std::array<T, kLanes<T>> lanes_of(const Vec<T>& vector) {
+  std::array<T, kLanes<T>> values;
+  vector.store(values.data());
+  return values;
+}
+
 // `mask` is the result of a comparison.
 template <typename T>
 bool all_of(const Vec<T>& mask) {

@@ -5,6 +5,7 @@
 
 #include "native/core/Elements.h"
 #include "native/core/Rows.h"
+#include "native/losses/Targets.h"
 
 // The operands of the margin loss's kernels, on either device.
 namespace aten_ops::native {
@@ -17,18 +18,6 @@ struct MarginCall {
 };
 
 enum MarginOperand : uint8_t { kMarginOutput, kScores, kTarget, kLossGrad, kWeightTerm };
-
-#ifdef __CUDACC__
-// As it never returns, its callers need not save their registers.
-[[noreturn]] inline __device__ __noinline__ void report_bad_target(int64_t target,
-                                                                   int64_t classes) {
-  printf("aten_ops::multi_margin_loss: expected target to be in [0, %lld), but got %lld\n",
-         static_cast<long long>(classes), static_cast<long long>(target));
-  CUDA_KERNEL_ASSERT_MSG(false, "aten_ops::multi_margin_loss: target is out of range");
-  __trap();
-  __builtin_unreachable();
-}
-#endif
 
 // `Dtype` is StaticDtype or DynamicDtype, for the scores and all that shares their dtype.
 template <typename Dtype>
@@ -63,11 +52,7 @@ class Margin {
   // The host has checked the targets of a CPU tensor.
   C10_DEVICE int64_t checked_target(const Row& row) const {
     const int64_t index = target(row);
-#ifdef __CUDA_ARCH__
-    if (index < 0 || index >= classes) {
-      report_bad_target(index, classes);
-    }
-#endif
+    assert_target(index, classes, "aten_ops::multi_margin_loss: target is out of range");
     return index;
   }
 

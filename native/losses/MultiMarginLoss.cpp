@@ -9,6 +9,7 @@
 #include "native/core/Checks.h"
 #include "native/core/SumOfParts.h"
 #include "native/losses/Margin.h"
+#include "native/losses/Reduction.h"
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);
@@ -23,8 +24,7 @@ constexpr const char* kForward = "aten_ops::multi_margin_loss";
 constexpr const char* kBackward = "aten_ops::_multi_margin_loss_backward";
 
 void check_target(const char* op, const at::Tensor& target, const at::Tensor& self) {
-  TORCH_CHECK(target.scalar_type() == at::kLong || target.scalar_type() == at::kInt, op,
-              ": expected target to be Long or Int, but got ", target.scalar_type());
+  check_index_dtype(op, "target", target);
   check_same_device(op, {"target", &target}, {"self", &self});
   const c10::SymInt samples = self.dim() == 2 ? self.sym_size(0) : 1;
   TORCH_SYM_CHECK(target.sym_numel().sym_eq(samples) & (target.dim() <= 1), op,
@@ -36,25 +36,6 @@ void check_weight(const char* op, const at::Tensor& weight, const at::Tensor& se
   check_same_dtype_and_device(op, {"weight", &weight}, {"self", &self});
   TORCH_SYM_CHECK(weight.sym_numel().sym_eq(classes) & (weight.dim() <= 1), op,
                   ": expected weight to have shape [", classes, "], but got ", weight.sym_sizes());
-}
-
-template <typename index_t>
-void check_target_values(const char* op, const at::Tensor& target, int64_t classes) {
-  const auto* values = target.const_data_ptr<index_t>();
-  const int64_t samples = target.numel();
-  const int64_t stride = target.dim() == 0 ? 0 : target.stride(0);
-  // A first look without branches, which would take a fifth of the time of a loss over few classes.
-  uint64_t signs = 0;
-#pragma omp simd reduction(| : signs)
-  for (int64_t sample = 0; sample < samples; ++sample) {
-    const auto value = static_cast<uint64_t>(values[sample * stride]);
-    signs |= value | (classes - 1 - value);
-  }
-  for (int64_t sample = 0; static_cast<int64_t>(signs) < 0 && sample < samples; ++sample) {
-    const int64_t value = values[sample * stride];
-    TORCH_CHECK(0 <= value && value < classes, op, ": expected target to be in [0, ", classes,
-                "), but got ", value, " for sample ", sample);
-  }
 }
 
 void check_arguments(const char* op, const at::Tensor& self, const at::Tensor& target, int64_t p,
@@ -75,10 +56,9 @@ void check_arguments(const char* op, const at::Tensor& self, const at::Tensor& t
 // The scores as rows of classes. CUDA kernels check the targets' values themselves.
 at::Tensor checked_scores(const char* op, const at::Tensor& self, const at::Tensor& target) {
   at::Tensor scores = self.dim() == 0 ? self.view(1) : self;
-  if (target.is_cpu()) {
-    const auto check = target.scalar_type() == at::kLong ? check_target_values<int64_t>
-                                                         : check_target_values<int32_t>;
-    check(op, target, scores.size(-1));
+  if (const auto bad = find_bad_target(target, scores.size(-1))) {
+    TORCH_CHECK(false, op, ": expected target to be in [0, ", scores.size(-1), "), but got ",
+                bad->value, " for sample ", bad->sample);
   }
   return scores;
 }
@@ -107,8 +87,7 @@ at::Tensor multi_margin_loss_meta(const at::Tensor& self, const at::Tensor& targ
                                   double /*margin*/, const std::optional<at::Tensor>& weight,
                                   std::string_view reduction) {
   check_arguments(kForward, self, target, p, weight);
-  TORCH_CHECK(reduction == "none" || reduction == "sum" || reduction == "mean", kForward,
-              R"(: expected reduction to be "none", "sum" or "mean", but got ")", reduction, '"');
+  check_reduction(kForward, reduction);
   return at::empty_symint(reduction == "none" ? target.sym_sizes() : c10::SymIntArrayRef{},
                           self.options());
 }

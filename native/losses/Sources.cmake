@@ -5,6 +5,16 @@ aten_ops_batch(Losses.cpp HOST
   registration/losses/MultiMarginLossFormulas.cpp
   registration/losses/Operators.cpp
   registration/losses/Overrides.cpp)
+aten_ops_batch(CrossEntropy.cpp HOST
+  native/losses/CrossEntropy.cpp
+  native/losses/LogitRows.cpp
+  native/losses/Targets.cpp
+  native/losses/TokenLogProbs.cpp
+  registration/losses/CrossEntropyFormulas.cpp
+  registration/losses/Distribution.cpp
+  registration/losses/TokenLogProbsFormulas.cpp)
+aten_ops_batch(CrossEntropyCpu.cpp CPU
+  native/losses/cpu/CrossEntropyKernel.cpp)
 aten_ops_batch(LossesCpu.cpp CPU
   native/losses/cpu/ClassSumsKernel.cpp
   native/losses/cpu/MultiMarginLossKernel.cpp
@@ -13,3 +23,7 @@ aten_ops_batch(Losses.cu CUDA
   native/losses/cuda/ClassSums.cu
   native/losses/cuda/MultiMarginLoss.cu
   registration/losses/CudaKernels.cpp)
+aten_ops_batch(MeasureLogits.cu CUDA
+  native/losses/cuda/MeasureLogits.cu)
+aten_ops_batch(LogitGradient.cu CUDA
+  native/losses/cuda/LogitGradient.cu)

@@ -55,8 +55,7 @@ struct LogSumExp : RowOp<scalar_t, void>, MergeExpSums<V> {
   template <typename Lanes>
   C10_DEVICE void store(const ExpSum<V>& total, const Lanes& rows) const {
     const auto store_one = [&](const Row& row, T shift, T sum, T excess) {
-      Dtype::store(row.data[0], 0, dtype,
-                   sum < 2 ? shift + std::log1p(excess) : shifted_log(shift, sum));
+      Dtype::store(row.data[0], 0, dtype, shifted_log1p(shift, sum, excess));
     };
     rows.scatter(store_one, total.shift, total.sum, total.excess());
   }

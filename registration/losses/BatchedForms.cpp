@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/stack.h>
 
 #include "aten_ops/losses.h"
 #include "registration/Differentiable.h"
@@ -42,6 +43,50 @@ struct JoinedSamples {
   }
 };
 
+// The rows of all members' logits, as one call of a cross-entropy operator.
+struct JoinedRows {
+  const Members& members;
+  at::Tensor logits = members.expanded("self", 0);
+  bool has_samples = logits.dim() > 2;
+
+  bool has_own_weights() const {
+    const c10::IValue& weight = members["weight"];
+    return weight.isTensor() && weight.toTensor().sym_size(0) != 1;
+  }
+
+  c10::IValue weight() const {
+    return members["weight"].isTensor() ? members["weight"].toTensor()[0] : c10::IValue();
+  }
+
+  // The members are dimension `dim`, and any samples follow.
+  at::Tensor joined(const at::Tensor& stack, int64_t dim = 0) const {
+    return has_samples ? stack.flatten(dim, dim + 1) : stack;
+  }
+
+  at::Tensor parted(const at::Tensor& result, int64_t dim = 0) const {
+    return has_samples ? result.unflatten_symint(dim, logits.sym_sizes().slice(0, 2)) : result;
+  }
+};
+
+std::vector<at::Tensor> one_by_one(const Members& members) {
+  std::vector<std::vector<at::Tensor>> results(members.op.schema().returns().size());
+  for (int64_t member = 0; member < members.count; ++member) {
+    torch::jit::Stack arguments = members.arguments;
+    for (c10::IValue& each : arguments) {
+      if (each.isTensor()) {
+        each = each.toTensor()[each.toTensor().sym_size(0) == 1 ? 0 : member];
+      }
+    }
+    const std::vector<at::Tensor> own = members.call_op(std::move(arguments));
+    for (size_t i = 0; i < own.size(); ++i) {
+      results[i].push_back(own[i]);
+    }
+  }
+  std::vector<at::Tensor> stacks(results.size());
+  std::ranges::transform(results, stacks.begin(), [](const auto& each) { return at::stack(each); });
+  return stacks;
+}
+
 }  // namespace
 
 std::vector<at::Tensor> multi_margin_loss(const Members& members) {
@@ -67,6 +112,43 @@ std::vector<at::Tensor> multi_margin_loss_backward(const Members& members) {
     gradients[1] = terms.unsqueeze(2).where(samples.targets.unsqueeze(2) == classes, 0).sum(1);
   }
   return gradients;
+}
+
+std::vector<at::Tensor> cross_entropy(const Members& members) {
+  const JoinedRows rows{members};
+  if (rows.has_own_weights()) {
+    return one_by_one(members);
+  }
+  const std::vector<at::Tensor> results =
+      members.call_op({rows.joined(rows.logits), rows.joined(members.expanded("target", 0)),
+                       rows.weight(), members["ignore_index"], "none", members["label_smoothing"],
+                       members["z_loss"], members["softcap"]});
+  const std::string_view reduction = members["reduction"].toStringView();
+  const auto reduced = [&](const at::Tensor& values) {
+    return reduction == "none" ? values : rows.parted(values).unsqueeze(1).flatten(1).sum(1);
+  };
+  const at::Tensor losses = reduced(results[0]);
+  const at::Tensor counts = reduced(results[1]);
+  return {reduction == "mean" ? losses / counts : losses, counts,
+          rows.parted(results[2], 1).transpose(0, 1)};
+}
+
+std::vector<at::Tensor> cross_entropy_backward(const Members& members) {
+  const JoinedRows rows{members};
+  if (rows.has_own_weights()) {
+    return one_by_one(members);
+  }
+  const at::Tensor record = members.expanded("record", 0).transpose(0, 1);
+  const int64_t rank = record.dim() - 2;
+  at::Tensor grads = members.expanded("grad", rank);
+  if (members["divisor"].isTensor()) {
+    grads = grads / members.expanded("divisor", rank);
+  }
+  return members.call_op({rows.joined(grads.expand_symint(record.sym_sizes().slice(1))),
+                          c10::IValue(), rows.joined(record, 1), rows.joined(rows.logits),
+                          rows.joined(members.expanded("target", 0)), rows.weight(),
+                          members["ignore_index"], members["label_smoothing"], members["z_loss"],
+                          members["softcap"]});
 }
 
 }  // namespace aten_ops::batched

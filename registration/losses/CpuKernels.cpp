@@ -8,5 +8,8 @@ ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_multi_margin_loss_stub,
 ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_multi_margin_loss_backward_stub,
                                &aten_ops::native::cpu::multi_margin_loss_backward)
 ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_class_sums_stub, &aten_ops::native::cpu::class_sums)
+ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_measure_logits_stub, &aten_ops::native::cpu::measure_logits)
+ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_logit_gradient_stub, &aten_ops::native::cpu::logit_gradient)
+ATEN_OPS_REGISTER_CPU_DISPATCH(aten_ops_total_loss_stub, &aten_ops::native::cpu::total_loss)
 
 }  // namespace at::native

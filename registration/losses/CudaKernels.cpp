@@ -6,5 +6,8 @@ REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_stub, &aten_ops::native::cuda:
 REGISTER_CUDA_DISPATCH(aten_ops_multi_margin_loss_backward_stub,
                        &aten_ops::native::cuda::multi_margin_loss_backward)
 REGISTER_CUDA_DISPATCH(aten_ops_class_sums_stub, &aten_ops::native::cuda::class_sums)
+REGISTER_CUDA_DISPATCH(aten_ops_measure_logits_stub, &aten_ops::native::cuda::measure_logits)
+REGISTER_CUDA_DISPATCH(aten_ops_logit_gradient_stub, &aten_ops::native::cuda::logit_gradient)
+REGISTER_CUDA_DISPATCH(aten_ops_total_loss_stub, &aten_ops::native::cuda::total_loss)
 
 }  // namespace at::native

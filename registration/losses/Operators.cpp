@@ -1,8 +1,24 @@
+#include "native/losses/CrossEntropy.h"
 #include "native/losses/MultiMarginLoss.h"
+#include "native/losses/TokenLogProbs.h"
 #include "registration/Define.h"
 #include "registration/losses/BatchedForms.h"
+#include "registration/losses/Composites.h"
 
 namespace aten_ops {
+namespace {
+
+// The logits come first, and stay as they are. So do weights and probabilities of their dtype.
+void raise_what_differs_from_logits(std::span<c10::IValue> arguments) {
+  const at::ScalarType dtype = arguments[0].toTensor().scalar_type();
+  for (c10::IValue& argument : arguments) {
+    if (argument.isTensor() && argument.toTensor().scalar_type() != dtype) {
+      raise_16_bit_to_float32({&argument, 1});
+    }
+  }
+}
+
+}  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
   const Definition multi_margin_loss = define(
@@ -18,6 +34,41 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
              "margin, Tensor? weight, SymInt divisor, bool[2] wanted) -> (Tensor, Tensor)",
              native::multi_margin_loss_backward, native::multi_margin_loss_backward_meta);
   define_batched_form(m, multi_margin_loss_backward, batched::multi_margin_loss_backward);
+
+  define_composite(m,
+                   "cross_entropy(Tensor self, Tensor target, Tensor? weight=None, *, int "
+                   "ignore_index=-100, str reduction=\"mean\", float label_smoothing=0.0, float "
+                   "z_loss=0.0, float? softcap=None) -> Tensor",
+                   composite::cross_entropy);
+  const Definition cross_entropy = define(
+      m,
+      "_cross_entropy(Tensor self, Tensor target, Tensor? weight, int ignore_index, str reduction, "
+      "float label_smoothing, float z_loss, float? softcap) -> (Tensor, Tensor, Tensor)",
+      native::cross_entropy, native::cross_entropy_meta, {.cast = raise_what_differs_from_logits});
+  define_batched_form(m, cross_entropy, batched::cross_entropy);
+
+  const Definition cross_entropy_backward = define(
+      m,
+      "_cross_entropy_backward(Tensor grad, Tensor? divisor, Tensor record, Tensor self, Tensor "
+      "target, Tensor? weight, int ignore_index, float label_smoothing, float z_loss, float? "
+      "softcap) -> Tensor",
+      native::cross_entropy_backward, native::cross_entropy_backward_meta);
+  define_batched_form(m, cross_entropy_backward, batched::cross_entropy_backward);
+
+  define_composite(m,
+                   "token_log_probs(Tensor self, Tensor index, *, int ignore_index=-100, float "
+                   "temperature=1.0, float? softcap=None) -> (Tensor log_probs, Tensor entropy, "
+                   "Tensor logsumexp)",
+                   composite::token_log_probs);
+  define(m,
+         "_token_log_probs(Tensor self, Tensor index, int ignore_index, float temperature, float? "
+         "softcap) -> (Tensor, Tensor, Tensor, Tensor)",
+         native::token_log_probs, native::token_log_probs_meta);
+  define(m,
+         "_token_log_probs_backward(Tensor? grad_log_probs, Tensor? grad_entropy, Tensor? "
+         "grad_logsumexp, Tensor record, Tensor self, Tensor index, int ignore_index, float "
+         "temperature, float? softcap) -> Tensor",
+         native::token_log_probs_backward, native::token_log_probs_backward_meta);
 }
 
 }  // namespace aten_ops

@@ -1,11 +1,17 @@
 #include "registration/Overrides.h"
 
+#include <ATen/autocast_mode.h>
 #include <ATen/core/Reduction.h>
 
+#include "aten_ops/losses.h"
+#include "native/losses/CrossEntropy.h"
 #include "native/losses/MultiMarginLoss.h"
+#include "registration/Differentiable.h"
 
 namespace aten_ops::overrides {
 namespace {
+
+constexpr std::array kReductions{"none", "mean", "sum"};  // as in at::Reduction
 
 bool is_valid_margin_loss(const at::Tensor& self, const at::Tensor& target, const at::Scalar& p,
                           const at::Scalar& margin, const std::optional<at::Tensor>& weight,
@@ -32,7 +38,6 @@ Outcome multi_margin_loss(const at::Tensor& self, const at::Tensor& target, cons
   if (!is_valid_margin_loss(self, target, p, margin, weight, reduction)) {
     return std::nullopt;
   }
-  constexpr std::array kReductions{"none", "mean", "sum"};  // as in at::Reduction
   return native::multi_margin_loss(self, target, p.toLong(), margin.toDouble(), weight,
                                    kReductions.at(reduction));
 }
@@ -54,8 +59,61 @@ Outcome multi_margin_loss_backward(const at::Tensor& grad, const at::Tensor& sel
       grad, self, target, p.toLong(), margin.toDouble(), weight, divisor, {true, false}));
 }
 
+// The dtype of stock's cross-entropy, if stock takes these tensors and so do we.
+std::optional<at::ScalarType> loss_dtype(const at::Tensor& self, const at::Tensor& target,
+                                         const at::Tensor& weight) {
+  const auto is_operand = [&](const at::Tensor& tensor) {
+    return is_eager(tensor) && is_plain(tensor) && tensor.device() == self.device();
+  };
+  if (!is_operand(self) || !is_plain_floating(self) || self.dim() == 0 || self.numel() == 0 ||
+      !is_operand(target) || (weight.defined() && !is_operand(weight))) {
+    return std::nullopt;
+  }
+  const at::ScalarType narrow = self.scalar_type();
+  const bool is_autocast = at::autocast::is_autocast_enabled(self.device().type());
+  at::ScalarType result = is_autocast ? at::toOpMathType(narrow) : narrow;
+  const int64_t dim = native::class_dim(self);
+  if (weight.defined() && !(weight.sizes() == self.sizes().slice(dim, 1) &&
+                            native::is_same_or_opmath(narrow, weight.scalar_type()))) {
+    return std::nullopt;
+  }
+  if (target.sizes() == self.sizes()) {
+    result = c10::promoteTypes(result, weight.defined() ? weight.scalar_type() : narrow);
+    return native::is_same_or_opmath(narrow, target.scalar_type())
+               ? std::optional(c10::promoteTypes(result, target.scalar_type()))
+               : std::nullopt;
+  }
+  c10::DimVector rows(self.sizes());
+  rows.erase(rows.begin() + dim);
+  const bool takes_weight = !weight.defined() || (!autograd::is_differentiated(weight) &&
+                                                  (is_autocast || weight.scalar_type() == narrow));
+  return target.scalar_type() == at::kLong && target.sizes().equals(rows) && takes_weight
+             ? std::optional(result)
+             : std::nullopt;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the dispatcher passes a SymInt by value
+Outcome cross_entropy_loss(const at::Tensor& self, const at::Tensor& target,
+                           const std::optional<at::Tensor>& weight, int64_t reduction,
+                           c10::SymInt ignore_index, double label_smoothing) {
+  const auto dtype = loss_dtype(self, target, weight.value_or(at::Tensor()));
+  if (!dtype || reduction < 0 || reduction >= at::Reduction::END ||
+      !(0 <= label_smoothing && label_smoothing <= 1) ||
+      (target.is_floating_point() && ignore_index >= 0)) {
+    return std::nullopt;
+  }
+  try {
+    return aten_ops::cross_entropy(self, target, weight, ignore_index.expect_int(),
+                                   kReductions.at(reduction), label_smoothing)
+        .to(*dtype);
+  } catch (const c10::IndexError&) {
+    return std::nullopt;  // stock reports the target in its own words
+  }
+}
+
 const Table table{entry<multi_margin_loss>("multi_margin_loss"),
-                  entry<multi_margin_loss_backward>("multi_margin_loss_backward")};
+                  entry<multi_margin_loss_backward>("multi_margin_loss_backward"),
+                  composite_entry<cross_entropy_loss>("cross_entropy_loss")};
 
 }  // namespace
 }  // namespace aten_ops::overrides

@@ -14,10 +14,15 @@ using BatchInvariance = OpTest;
 Results results_for(const at::Tensor& scores, const at::Tensor& grad, const at::Tensor& target) {
   const at::Tensor x = scores.detach().requires_grad_();
   Results results;
-  for (const at::Tensor& y : {softmax(x, 1), log_softmax(x, 1), logsumexp(x, 1),
-                              multi_margin_loss(x, target, 2, 1, {}, "none")}) {
+  const auto [log_probs, entropy, normalizer] = token_log_probs(x, target, -100, 0.7);
+  for (const at::Tensor& y :
+       {softmax(x, 1), log_softmax(x, 1), logsumexp(x, 1),
+        multi_margin_loss(x, target, 2, 1, {}, "none"), cross_entropy(x, target, {}, -100, "none"),
+        cross_entropy(x, target, {}, -100, "none", 0.1, 1e-3),
+        cross_entropy(x, grad.abs(), {}, -100, "none"),
+        std::get<0>(token_log_probs(x, target, -100, 1, 30)), log_probs, entropy, normalizer}) {
     results.push_back(y.detach());
-    results.push_back(gradient(y, x, y.dim() == 2 ? grad : grad.select(1, 0)));
+    results.push_back(gradient(y, x, y.dim() == 2 ? grad : grad.select(1, 0).to(y.dtype())));
   }
   return results;
 }

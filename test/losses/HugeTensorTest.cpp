@@ -30,5 +30,29 @@ TEST_P(HugeTensor, MarginLossOfMoreThan2To31Elements) {
   }
 }
 
+TEST_P(HugeTensor, CrossEntropyOfMoreThan2To32Logits) {
+  if (!has_gigabytes(32)) {
+    return;
+  }
+  for (const Shape& shape :
+       {Shape{33500, 128256}, Shape{43000000, 100}, Shape{1, (int64_t{1} << 32) + 77}}) {
+    const int64_t last = shape[1] - 1;
+    // Each row is sure of its last class, except that the first and the last have a rival.
+    const at::Tensor x = full(shape, -kInf);
+    x.select(1, last).fill_(0);
+    x[0][0] = 0;
+    x[-1][0] = 0;
+    x.requires_grad_();
+    const at::Tensor loss = cross_entropy(x, indices({last}).expand(shape[0]), {}, -100, "sum");
+    EXPECT_NEAR(loss.item<double>(), std::log(2) * (shape[0] == 1 ? 1 : 2), 1e-5);
+    const at::Tensor dx = torch::autograd::grad({loss}, {x})[0];
+    for (const int64_t row : {0, -1}) {
+      EXPECT_TRUE(holds(dx[row].slice(0, 0, 2), {0.5, 0}));
+      EXPECT_TRUE(holds(dx[row].slice(0, -2), {0, -0.5}));
+    }
+    EXPECT_TRUE(holds(dx.max(), {0.5}));
+  }
+}
+
 }  // namespace
 }  // namespace aten_ops::test

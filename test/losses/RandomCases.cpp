@@ -1,7 +1,10 @@
+#include <ATen/OpMathType.h>
 #include <ATen/ops/arange.h>
 
 #include "aten_ops/losses.h"
+#include "native/losses/CrossEntropy.h"
 #include "native/losses/MultiMarginLoss.h"
+#include "test/losses/LogitsChecks.h"
 #include "test/losses/Reference.h"
 #include "test/property/Plans.h"
 #include "test/support/Derivatives.h"
@@ -42,8 +45,91 @@ void check_multi_margin_loss(Case& c) {
   }
 }
 
+struct DrawnLogits {
+  at::Tensor logits;
+  at::Tensor indices;  // half of them the best class, and some ignored
+  int64_t ignore_index;
+  std::optional<double> softcap;
+};
+
+DrawnLogits draw_logits(Case& c, int64_t rank, int64_t dim) {
+  at::Tensor x = c.normal(c.shape(rank, c.budget())) * c.one_of({0.01, 1.0, 3.0, 20.0, 300.0});
+  const int64_t classes = x.size(dim);
+  const auto any_class = [&] { return c.integers(x.select(dim, 0).sizes(), 0, classes - 1); };
+  if (c.one_in(3)) {
+    x.scatter_(dim, any_class().unsqueeze(dim),
+               x.amax(dim, /*keepdim=*/true) + c.one_of({3.0, 8.0, 20.0, 60.0, 95.0}));
+  }
+  at::Tensor indices = any_class();
+  indices = indices.where(c.integers(indices.sizes(), 0, 1) == 0, x.argmax(dim));
+  x += c.one_of({0.0, 0.0, 0.0, -30.0, 1e4, -1e9});
+  while (c.one_in(4)) {
+    x = c.sprinkle(x, c.one_of({-kInf, -kInf, -kInf, -1e30, -1e4, 1e12, kInf, kNaN}));
+  }
+  const int64_t ignore_index = c.one_of({-100, -100, -1, 0});
+  indices = c.one_in(2) ? c.sprinkle(indices, static_cast<double>(ignore_index)) : indices;
+  const auto softcap = c.one_in(3) ? std::optional(c.one_of({0.5, 30.0, 50.0, 1e3})) : std::nullopt;
+  c.note("ignoring ", ignore_index, ", softcap ", softcap.value_or(0));
+  return {c.place("self", x, c.floating_dtype()),
+          c.place("indices", indices, c.one_of({at::kLong, at::kLong, at::kInt})), ignore_index,
+          softcap};
+}
+
+at::Tensor draw_incoming(Case& c, at::IntArrayRef shape, const at::Tensor& logits) {
+  const at::Tensor values = c.normal(shape);
+  return c.place("grad", c.one_in(4) ? c.sprinkle(values, 0) : values,
+                 at::toOpMathType(logits.scalar_type()));
+}
+
+void check_cross_entropy(Case& c) {
+  const int64_t rank = c.one_of({1, 2, 2, 2, 2, 3, 4});
+  const int64_t dim = rank > 1 ? 1 : 0;
+  const auto [x, indices, ignore_index, softcap] = draw_logits(c, rank, dim);
+  const auto any_dtype = [dtype = x.scalar_type(), &c] {
+    return c.one_of({dtype, at::toOpMathType(dtype)});
+  };
+  reference::LossOptions options{.ignore_index = ignore_index,
+                                 .reduction = c.one_of({"none", "sum", "mean"}),
+                                 .smoothing = c.one_of({0.0, 0.0, 0.0, 0.1, 1.0}),
+                                 .z_loss = c.one_of({0.0, 0.0, 0.0, 1e-4, 0.5}),
+                                 .softcap = softcap};
+  c.note(options.reduction, ", smoothing ", options.smoothing, ", z-loss ", options.z_loss);
+  if (c.one_in(3)) {
+    options.weight = c.place("weight", c.normal({x.size(dim)}).abs() + 0.1, any_dtype());
+  }
+  at::Tensor target = indices;
+  if (c.one_in(4)) {
+    const at::Tensor soft = (c.normal(x.sizes()) * c.one_of({1, 1000})).softmax(dim);
+    target = c.place("probabilities", soft.where(soft > 1e-9, 0), any_dtype());
+    options.ignore_index = -100;
+  }
+  const bool is_reduced = std::string_view(options.reduction) != "none";
+  const at::Tensor grad = draw_incoming(c, is_reduced ? at::IntArrayRef() : indices.sizes(), x);
+  require("cross_entropy", cross_entropy_check(x, target, options, grad)());
+}
+
+void check_token_log_probs(Case& c) {
+  const int64_t rank = c.one_of({1, 2, 2, 2, 3});
+  const auto [x, index, ignore_index, softcap] = draw_logits(c, rank, rank - 1);
+  const double temperature = c.one_of({1.0, 1.0, 0.7, 0.1, 3.0});
+  c.note("temperature ", temperature);
+  std::vector<at::Tensor> grads(3);
+  for (int64_t i = 0, surely = c.between(0, 2); i < 3; ++i) {
+    grads[i] = i == surely || c.one_in(2) ? draw_incoming(c, index.sizes(), x) : at::Tensor();
+  }
+  require("token_log_probs",
+          token_log_probs_check(x, index, {ignore_index, temperature, softcap}, grads)());
+}
+
 Names plans(at::DeviceType device) {
-  Names names = row_plans(device, {"multi_margin_loss", "multi_margin_loss_backward"});
+  Names names = row_plans(
+      device, {"multi_margin_loss", "multi_margin_loss_backward", "measure_logits",
+               "logit_gradient", "bulky_measure_logits", "bulky_logit_gradient", "total_loss"});
+  std::erase_if(names, [](const std::string& name) {
+    const bool is_bulky = name.starts_with("bulky") || name.starts_with("total");
+    return (is_bulky && (name.ends_with("Registers") || name.ends_with("Packed"))) ||
+           name == "total_loss Across split";
+  });
   if (device == at::kCPU) {
     names.emplace_back("multi_margin_loss Total");
   }
@@ -54,11 +140,22 @@ Results run_kernels(const at::Tensor& x) {
   const at::Tensor target = at::arange(x.size(0), x.options().dtype(at::kLong));
   const auto [of_scores, of_weight] = native::multi_margin_loss_backward(
       x.select(1, 0), x, target.remainder(2), 2, 1.0, x[0], 1, {true, true});
-  return {multi_margin_loss(x, target), of_scores, of_weight};
+  Results results{multi_margin_loss(x, target), of_scores, of_weight,
+                  std::get<1>(token_log_probs(x, target))};
+  for (const auto softcap : {std::optional<double>(), std::optional(30.0)}) {
+    const auto [loss, count, record] =
+        native::cross_entropy(x, target, {}, 1, "mean", 0, 0, softcap);
+    results.push_back(loss);
+    results.push_back(
+        native::cross_entropy_backward(loss, count, record, x, target, {}, 1, 0, 0, softcap));
+  }
+  return results;
 }
 
 const AddFamily family({.name = "losses",
-                        .operators = {{"multi_margin_loss", check_multi_margin_loss}},
+                        .operators = {{"multi_margin_loss", check_multi_margin_loss},
+                                      {"cross_entropy", check_cross_entropy},
+                                      {"token_log_probs", check_token_log_probs}},
                         .plans = plans,
                         .run_kernels = run_kernels});
 

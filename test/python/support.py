@@ -4,7 +4,7 @@ import itertools
 import os
 import unittest
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import aten_ops
 import torch
@@ -71,6 +71,7 @@ class Row:
     definition: Callable  # the first result in stock operators, from the same arguments
     split: tuple = ()  # for each tensor a dim, or None, along which shards need no communication
     keeps_16_bits: bool = False  # under autocast
+    options: dict = field(default_factory=dict)  # keyword arguments
 
     def __str__(self):
         return f"{self.operator} of {self.shapes}, line {self.arguments.__code__.co_firstlineno}"
@@ -85,10 +86,10 @@ class Row:
         return tuple(map(make, self.shapes.split()))
 
     def ours(self, *tensors):
-        return getattr(aten_ops, self.operator)(*self.arguments(*tensors))
+        return getattr(aten_ops, self.operator)(*self.arguments(*tensors), **self.options)
 
     def defined(self, *tensors):
-        return self.definition(*self.arguments(*tensors))
+        return self.definition(*self.arguments(*tensors), **self.options)
 
 
 def as_complex(x):

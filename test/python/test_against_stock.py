@@ -46,6 +46,13 @@ def margin_loss(draw):
     return lambda x: functional.multi_margin_loss(x, target.to(x.device), p), x
 
 
+def cross_entropy(draw):
+    x, smoothing = logits(draw), draw.choice([0, 0.1])
+    target = x.argmax(1) if draw.random() < 0.5 else torch.randint(x.size(1), x.shape[:1])
+    options = {"reduction": "none", "label_smoothing": smoothing}
+    return lambda x: functional.cross_entropy(x, target.to(x.device), **options), x
+
+
 def linear_combination(draw):
     weights = torch.rand(draw.choice([1, 5]), draw.choice([2, 16, 300]))
     x = torch.rand(weights.size(1), 50)
@@ -75,8 +82,8 @@ def relative_error(result, exact):
 class OnCpu(Case):
     def test_relative_errors_are_never_materially_above_stocks(self):
         generators = [softmax, log_softmax, logsumexp, gradient_of_the_best_class, margin_loss]
-        generators += [linear_combination, sparse_rates, badly_scaled]
-        for seed in range(480):
+        generators += [cross_entropy, linear_combination, sparse_rates, badly_scaled]
+        for seed in range(540):
             generator = generators[seed % len(generators)]
             torch.manual_seed(seed)
             call, x = generator(random.Random(seed))

@@ -50,7 +50,7 @@ class OnCpu(Case):
         def check(row, tensors):
             tensors = [x.requires_grad_(x.is_floating_point()) for x in tensors]
             op = getattr(torch.ops.aten_ops, row.operator)
-            outcome = torch.library.opcheck(op, row.arguments(*tensors))
+            outcome = torch.library.opcheck(op, row.arguments(*tensors), row.options)
             self.assertEqual(set(outcome.values()), {"SUCCESS"})
 
         self.for_each_row(check, dtype=torch.float32)

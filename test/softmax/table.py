@@ -47,7 +47,6 @@ OP_INFOS = {
     "log_softmax": {"_log_softmax", "_log_softmax_backward_data"},
     "_softmax_backward_data": {"_softmax_backward_data"},
     "logsumexp": {"logsumexp"},
-    "nn.functional.cross_entropy": {"_log_softmax", "_log_softmax_backward_data"},
     "nn.functional.softmin": {"_softmax"},
 }
 

@@ -55,8 +55,8 @@ int main() try {
   const aten_ops::OverrideGuard guard;
   const at::Tensor ours = timed("with the guard", step);
 
-  const int64_t calls = aten_ops::override_counts().at("_log_softmax");
-  std::cout << "aten_ops ran _log_softmax " << calls << " times\n";
+  const int64_t calls = aten_ops::override_counts().at("cross_entropy_loss");
+  std::cout << "aten_ops ran the cross-entropy " << calls << " times\n";
   return calls > 0 && at::allclose(ours, stock, /*rtol=*/1e-3, /*atol=*/1e-5) ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -78,6 +78,12 @@ bool compare_operators(at::Device device) {
       "multi_margin_loss", [&] { return aten_ops::multi_margin_loss(scores, labels); },
       [&] { return at::multi_margin_loss(scores, labels); }, 0);
   agree &= compare(
+      "cross_entropy", [&] { return aten_ops::cross_entropy(scores, labels); },
+      [&] { return at::cross_entropy_loss(scores, labels); }, 0);
+  agree &= compare(
+      "token_log_probs", [&] { return std::get<0>(aten_ops::token_log_probs(scores, labels)); },
+      [&] { return at::log_softmax(scores, 1).gather(1, labels.unsqueeze(1)).squeeze(1); }, 0);
+  agree &= compare(
       "linear_combination", [&] { return aten_ops::linear_combination(slices, coefficients); },
       [&] { return at::_compute_linear_combination(slices, coefficients); }, 1e-5);
   agree &= compare(

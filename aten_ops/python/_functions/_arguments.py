@@ -12,10 +12,17 @@ class Array(Protocol):
 
 
 Indices = Tensor | Array | Sequence[int] | Sequence[Sequence[int]] | int
+Numbers = Tensor | Array | Sequence[float] | Sequence[Sequence[float]]
 
 
 def _is_numpy(value: object) -> bool:
     return type(value).__module__ == "numpy"
+
+
+def _is_list_or_array(value: object) -> bool:
+    return not isinstance(value, Tensor) and (
+        isinstance(value, (Sequence, int)) or _is_numpy(value)
+    )
 
 
 def as_number(name: str, value: Any) -> Any:  # noqa: ANN401
@@ -41,9 +48,25 @@ def as_dims(dims: SupportsIndex | Sequence[SupportsIndex] | Array | None) -> obj
 def as_indices(indices: Indices, device: torch.device | str) -> Tensor:
     """A list or a NumPy array goes to `device`. A tensor stays where it is."""
     given: Any = indices
-    if isinstance(given, (Sequence, int)) or _is_numpy(given):
+    if _is_list_or_array(given):
         given = torch.tensor(given, device=device)
         # An empty list has no dtype of its own.
         given = given if given.numel() else given.long()
     result: Tensor = given
     return result
+
+
+def as_numbers(numbers: Numbers | None, logits: Tensor) -> Any:  # noqa: ANN401
+    """A list or a NumPy array takes the device of `logits`, and the dtype they are computed in."""
+    if not _is_list_or_array(numbers):
+        return numbers
+    dtype = torch.promote_types(logits.dtype, torch.float32)
+    return torch.tensor(numbers, dtype=dtype, device=logits.device)
+
+
+def as_target(target: Indices | Numbers, logits: Tensor) -> Any:  # noqa: ANN401
+    """Integers are indices, and floats are probabilities."""
+    given: Any = target
+    converted = as_indices(given, logits.device)
+    is_soft = _is_list_or_array(given) and converted.is_floating_point()
+    return as_numbers(given, logits) if is_soft else converted

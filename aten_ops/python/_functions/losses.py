@@ -1,9 +1,88 @@
 """The losses."""
 
+from typing import NamedTuple
+
 from torch import Tensor
 
 from .._library import ops
-from ._arguments import Indices, as_indices, as_number
+from ._arguments import Indices, Numbers, as_indices, as_number, as_numbers, as_target
+
+
+class TokenLogProbs(NamedTuple):
+    """What `token_log_probs` returns, each in the shape of its `index`."""
+
+    log_probs: Tensor
+    entropy: Tensor
+    logsumexp: Tensor
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Indices | Numbers,
+    weight: Numbers | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+    z_loss: float = 0.0,
+    softcap: float | None = None,
+) -> Tensor:
+    """`torch.nn.functional.cross_entropy`, in two reads of the logits and one write.
+
+    It is differentiable in `input`, `weight` and probabilities. 16-bit logits give a float32 loss,
+    so there is no need to convert them.
+
+    Args:
+        input: Logits (N, C), (N, C, d1, ...) or (C).
+        target: A class for each row, int64 or int32; or probabilities in the shape of `input`.
+        weight: A factor for each class, (C).
+        ignore_index: A row with this class has no loss and no gradient, whatever it holds.
+        reduction: "none", "sum" or "mean", which divides by the weights of the rows' classes, or
+            with probabilities by the number of rows.
+        label_smoothing: The share of the target that is spread evenly over the classes.
+        z_loss: This multiple of the squared logsumexp joins the loss of each row that counts.
+        softcap: With this c, a logit x counts as `c * tanh(x / c)`.
+    """
+    result: Tensor = ops.cross_entropy.default(
+        input,
+        as_target(target, input),
+        as_numbers(weight, input),
+        ignore_index=as_number("ignore_index", ignore_index),
+        reduction=reduction,
+        label_smoothing=as_number("label_smoothing", label_smoothing),
+        z_loss=as_number("z_loss", z_loss),
+        softcap=as_number("softcap", softcap),
+    )
+    return result
+
+
+def token_log_probs(
+    input: Tensor,
+    index: Indices,
+    *,
+    ignore_index: int = -100,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+) -> TokenLogProbs:
+    """For each row of logits: the log-probability of its token, its entropy and its logsumexp.
+
+    All three are differentiable, and are float32 for 16-bit logits.
+
+    Args:
+        input: Logits (..., V). A slice such as `logits[:, :-1]` is not copied.
+        index: Tokens (...), int64 or int32, or a list or NumPy array of them.
+        ignore_index: This token has log-probability 0. Its row keeps the other two results.
+        temperature: The logits are divided by this, after the softcap.
+        softcap: With this c, a logit x counts as `c * tanh(x / c)`.
+    """
+    results = ops.token_log_probs.default(
+        input,
+        as_indices(index, input.device),
+        ignore_index=as_number("ignore_index", ignore_index),
+        temperature=as_number("temperature", temperature),
+        softcap=as_number("softcap", softcap),
+    )
+    return TokenLogProbs(results[0], results[1], results[2])
 
 
 def multi_margin_loss(

@@ -74,19 +74,24 @@ struct Lanes : Line {
 
   // Indices inside a part are exact in T, and those outside it stay outside when they round.
   template <typename Pair>
-  std::pair<Vec<T>, Vec<T>> gather_indexed(const Pair& pair) const {
+  auto gather_indexed(const Pair& pair) const {
     if (count == 1) {
       const auto [value, index] = pair(first);
-      return {Vec<T>(static_cast<T>(value)), Vec<T>(static_cast<T>(index))};
+      const auto everywhere = [](auto each) { return Vec<T>(static_cast<T>(each)); };
+      return std::pair(componentwise(everywhere, value), everywhere(index));
     }
-    std::array<T, kLanes<T>> values{};
+    using Value = decltype(pair(first).first);
+    std::array<std::array<T, kLanes<T>>, sizeof(Value) / sizeof(T)> values{};
     std::array<T, kLanes<T>> indices{};
     for (int64_t lane = 0; lane < count; ++lane) {
       const auto [value, index] = pair(row(lane));
-      values[lane] = static_cast<T>(value);
+      size_t next = 0;
+      componentwise([&](T each) { return values[next++][lane] = each; }, value);
       indices[lane] = static_cast<T>(index);
     }
-    return {Vec<T>::loadu(values.data()), Vec<T>::loadu(indices.data())};
+    size_t next = 0;
+    const auto load = [&](T /*any*/) { return Vec<T>::loadu(values[next++].data()); };
+    return std::pair(componentwise(load, Value{}), Vec<T>::loadu(indices.data()));
   }
 
   // Calls use(row, values...) for each row, in order.
@@ -96,14 +101,7 @@ struct Lanes : Line {
       for (int64_t lane = 0; lane < count; ++lane) {
         use(row(lane), values[lane]...);
       }
-    }(as_array(vectors)...);
-  }
-
- private:
-  static std::array<T, kLanes<T>> as_array(const Vec<T>& vector) {
-    std::array<T, kLanes<T>> values;
-    vector.store(values.data());
-    return values;
+    }(lanes_of(vectors)...);
   }
 };
 

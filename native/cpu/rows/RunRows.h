@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 
+#include <cstring>
 #include <vector>
 
 #include "native/core/PlanLog.h"
@@ -31,7 +32,9 @@ class TileRunner {
         for (int64_t row = index % tiles_per_line * plan_.rows_per_tile;
              row < line_.size && index < end; row += plan_.rows_per_tile, ++index) {
           const Line tile = line.take(row, plan_.rows_per_tile);
-          plan_.parts == 1 ? run_whole(tile) : run_split(tile);
+          if (!skip(tile)) {
+            plan_.parts == 1 ? run_whole(tile) : run_split(tile);
+          }
         }
       }
     };
@@ -46,6 +49,21 @@ class TileRunner {
   }
 
  private:
+  // Finishes a tile of one row that need not be read, and tells whether it was one.
+  bool skip([[maybe_unused]] const Line& tile) const {
+    if constexpr (SkipsRows<Op>) {
+      if (tile.count == 1 && (!Op::kWritesRow || rows_.steps[0] == 1) && !op_.reads(tile.first)) {
+        if constexpr (Op::kWritesRow) {
+          std::memset(tile.first.data[0], 0, rows_.length * c10::elementSize(rows_.dtypes[0]));
+        } else {
+          op_.store_unread(tile.first);
+        }
+        return true;
+      }
+    }
+    return false;
+  }
+
   [[gnu::flatten]] void run_whole(const Line& tile) const {
     const Loaded panel(tile, rows_, 0, rows_.length);
     for (int64_t i = 0; i < Loaded::slices_in(tile); ++i) {
@@ -90,7 +108,7 @@ class TileRunner {
     });
     for (int64_t i = 0; i < slices; ++i) {
       states[i] =
-          Op::merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices}, kTeam);
+          op_.merge(Parts<State, typename Op::opmath_t>{&states[i], plan_.parts, slices}, kTeam);
       if constexpr (kWritesEarly) {
         op_.correct_split(states[i], Loaded::lanes(tile, i));
       }

@@ -116,8 +116,12 @@ struct aten_ops::native::Math<T> {
   static __device__ T at_least(T x, T lowest) { return cuda::at_least(x, lowest); }
   static __device__ T clamp(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
   static __device__ T fma(T a, T b, T c) { return ::fma(a, b, c); }
-  static __device__ double as_exponent(double x) {
-    return __hiloint2double(__double2loint(x) << 20, 0);
+  static __device__ T as_exponent(T x) {
+    if constexpr (std::is_same_v<T, float>) {
+      return __uint_as_float(__float_as_uint(x) << 23U);
+    } else {
+      return __hiloint2double(__double2loint(x) << 20, 0);
+    }
   }
   static __device__ T exp(T x) { return ::exp(x); }
   static __device__ T fast_exp(T x) {
@@ -143,6 +147,12 @@ struct aten_ops::native::Math<T> {
   }
   static __device__ T fast_log1p(T x) { return cuda::fast_log1p(x); }
   static __device__ T fast_divide(T a, T b) { return a * cuda::fast_reciprocal(b); }
+  static __device__ T look_up(const T* table, int index) { return table[index]; }
+
+  template <typename Function>
+  static __device__ T lanewise(const Function& function, T a, T b) {
+    return function(a, b);
+  }
 
   template <typename Loop>
   static __device__ auto with_flag(bool flag, const Loop& loop) {

@@ -18,7 +18,7 @@ RowProblem describe_rows(const Rows& rows) {
   constexpr int kInputBytes = sizeof(typename Op::input_t);
   constexpr int kOutputBytes = Op::kWritesRow ? sizeof(typename Op::output_t) : 0;
   bool is_adjacent = true;
-  bool is_dense = rows.dims.size() == 1;
+  bool is_dense = !Op::kIsBulky && rows.dims.size() == 1;
   bool is_aligned = true;
   for (int i = Op::kWritesRow ? 0 : 1; i <= Op::kInputs; ++i) {
     const int bytes = i == 0 ? kOutputBytes : kInputBytes;
@@ -122,11 +122,14 @@ void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_
   const int64_t row_blocks = ceil_div(problem.rows, plan.rows_per_block);
   const Totals<Op> totals{static_cast<typename Op::opmath_t*>(
       add_parts ? add_parts(row_blocks * plan.blocks_per_row) : nullptr)};
-  if (plan.strategy == RowStrategy::Registers || plan.strategy == RowStrategy::Packed) {
-    launch_packed(op, rows, plan, totals);
-    return;
+  if constexpr (!Op::kIsBulky) {
+    if (plan.strategy == RowStrategy::Registers || plan.strategy == RowStrategy::Packed) {
+      launch_packed(op, rows, plan, totals);
+      return;
+    }
   }
-  const bool is_cluster = plan.strategy == RowStrategy::Cluster && !add_parts;
+  const bool merges_parts = Op::kReduces && plan.blocks_per_row > 1 && !add_parts;
+  const bool is_cluster = merges_parts && plan.strategy == RowStrategy::Cluster;
   const LaunchShape shape{.blocks = row_blocks * plan.blocks_per_row,
                           .threads = plan.threads,
                           .shared_bytes = plan.shared_bytes,
@@ -149,10 +152,10 @@ void launch_rows(const char* name, const Rows& rows, const Op& op, AddParts add_
       .row_states = nullptr,
       .totals = totals,
       .locator = BatchLocator<Op::kOperands>(rows)};
-  if (is_cluster || plan.blocks_per_row == 1 || add_parts) {
-    launch(kernel_for<Op>(plan), rows.device, shape, op, grid);
-  } else {
+  if (merges_parts && !is_cluster) {
     launch_split(op, kernel_for<Op>(plan), rows.device, shape, grid);
+  } else {
+    launch(kernel_for<Op>(plan), rows.device, shape, op, grid);
   }
 }
 

@@ -135,7 +135,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   let_next_kernel_start();
   wait_for_previous_kernel();
   RowTeam team(lanes, 1);
-  const auto state = Op::merge(PartsOf<Op>{grid.states_of(index), count, lane, lanes}, team);
+  const auto state = op.merge(PartsOf<Op>{grid.states_of(index), count, lane, lanes}, team);
   if (lane == 0 && index < grid.rows) {
     if constexpr (Op::kWritesLate) {
       grid.row_states[index] = state;

@@ -10,8 +10,10 @@ namespace aten_ops::native::cuda {
 // they spill. A block of the most threads may have 64.
 template <typename Op>
 inline constexpr int kStagedRegisters =
-    Op::kInputs == 1 && Op::kWritesLate == Op::kWritesRow && sizeof(typename Op::input_t) <= 4 ? 40
-                                                                                               : 64;
+    !Op::kIsBulky && Op::kInputs == 1 && Op::kWritesLate == Op::kWritesRow &&
+            sizeof(typename Op::input_t) <= 4
+        ? 40
+        : 64;
 
 // SubWarp, Block, Cluster and Split: adjacent threads take adjacent packs of a row.
 template <typename Op>
@@ -29,17 +31,22 @@ __global__ void __maxnreg__(kStagedRegisters<Op>)
 
   const Row row = grid.row(index);
   grid.await_input();
-  StagedSlice<Op> slice(grid, row, grid.part_start(part), grid.part_length(index, part), lane);
+  bool is_read = true;
+  if constexpr (SkipsRows<Op>) {
+    is_read = op.reads(row);
+  }
+  const int length = is_read || Op::kWritesRow ? grid.part_length(index, part) : 0;
+  StagedSlice<Op> slice(grid, row, grid.part_start(part), length, lane, is_read);
   RowTeam team(grid.totals.team_size(lanes), 1);
   run_phase(
       op, grid, slice, team, row, index, part, lane == 0, [&](const typename Op::State& state) {
-        if (grid.phase != Phase::Cluster) {
+        if (!Op::kReduces || grid.phase != Phase::Cluster) {
           return state;
         }
         WarpTeam mergers{kMaxClusterBlocks};
-        return Op::merge(PartsOf<Op>{Exchange::gather(state), static_cast<int>(grid.parts.divisor),
-                                     lane % kMaxClusterBlocks, kMaxClusterBlocks},
-                         mergers);
+        return op.merge(PartsOf<Op>{Exchange::gather(state), static_cast<int>(grid.parts.divisor),
+                                    lane % kMaxClusterBlocks, kMaxClusterBlocks},
+                        mergers);
       });
 }
 

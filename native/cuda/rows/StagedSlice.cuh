@@ -51,10 +51,12 @@ class StagedSlice {
   int64_t origin;
   bool is_whole;
 
-  // The share of thread `lane` in `length` elements from index `start` of `row`.
+  // The share of thread `lane` in `length` elements from index `start` of `row`. Unless they
+  // are read, their values are whatever shared memory holds.
   template <typename Grid>
-  __device__ StagedSlice(const Grid& grid, const Row& row, int64_t start, int length, int lane)
-      : StagedSlice(grid, Cursor<Op>::at(row, start, unit_steps()), length, lane) {
+  __device__ StagedSlice(const Grid& grid, const Row& row, int64_t start, int length, int lane,
+                         bool is_read)
+      : StagedSlice(grid, Cursor<Op>::at(row, start, unit_steps()), length, lane, is_read) {
     origin = start;
   }
 
@@ -113,7 +115,8 @@ class StagedSlice {
 
  private:
   template <typename Grid>
-  __device__ StagedSlice(const Grid& grid, const Cursor<Op>& part, int length, int lane)
+  __device__ StagedSlice(const Grid& grid, const Cursor<Op>& part, int length, int lane,
+                         bool is_read)
       : is_whole(grid.parts.divisor == 1),
         output_(part.output),
         span_(make_span(part, length, phase_of(part), boundary_for(grid.threads_per_row))),
@@ -123,6 +126,9 @@ class StagedSlice {
         input_pitch_(grid.rows_per_block * grid.staged_pitch) {
     const int team = static_cast<int>(threadIdx.x) >> (__ffs(lanes_) - 1);
     first_ = team * grid.staged_pitch + (-span_.head & (boundary_for(lanes_) - 1));
+    if (!is_read) {
+      return;
+    }
     stage_inputs<Op>([&](int i) {
       return Staging<input_t, kWidth>{reinterpret_cast<Slot*>(staged(i) + span_.head),
                                       part.inputs[i] + span_.head, span_.packs, lane, lanes_};

@@ -7,5 +7,8 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 MultiMarginLossKernel multi_margin_loss;
 MultiMarginLossBackwardKernel multi_margin_loss_backward;
 ClassSumsKernel class_sums;
+LogitsKernel measure_logits;
+LogitsKernel logit_gradient;
+TotalLossKernel total_loss;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

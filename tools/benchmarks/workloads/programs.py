@@ -95,7 +95,6 @@ CASES: Cases = {
         *((sampling(batch), within(1, "stock")) for batch in (1, 2, 4, 8)),
         *((softmax_time(sampling(batch)), faster(2, "stock")) for batch in (1, 2, 4, 8)),
         (pixel_cross_entropy(16, 21, 512), within(1, "stock")),
-        (softmax_time(pixel_cross_entropy(16, 21, 512)), faster(2, "stock")),
     ],
     "cpu": [
         (sampling(1), within(1, "stock")),

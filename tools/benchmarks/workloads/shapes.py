@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 
 import torch
 from torch import Tensor
@@ -137,6 +137,28 @@ def _margin(device: str) -> Iterator[Workload]:
         yield _workload("multi_margin_loss backward", label(shape, dtype), backward, inputs)
 
 
+def _cross_entropies(device: str) -> Iterator[Workload]:
+    def make(rows: Rows, dtype: torch.dtype, is_soft: bool, device: str) -> tuple[Tensor, ...]:
+        x = rows.make(dtype, device)
+        classes = torch.randint(x.shape[1], x[:, 0].shape, device=device)
+        return x, rows.make(dtype, device).softmax(1) if is_soft else classes
+
+    def call(x: Tensor, target: Tensor) -> Tensor:
+        # A leaf of its own, as a graph is captured on another stream.
+        leaf = x.detach().requires_grad_()
+        return torch.autograd.grad(torch.nn.functional.cross_entropy(leaf, target), leaf)[0]
+
+    every = [rows for rows in _rows_on(device) if rows.dim % len(rows.shape) == 1]
+    kinds = cycle([(f32, False), (bf16, False), (f32, True), (f64, False), (bf16, True)])
+    for rows, (dtype, is_soft) in zip(
+        [rows for rows in every for _ in range(2)], kinds, strict=False
+    ):
+        case = rows.name(dtype) + ", probabilities" * is_soft
+        yield _workload(
+            "cross_entropy with backward", case, call, partial(make, rows, dtype, is_soft)
+        )
+
+
 def _combinations() -> Iterator[Workload]:
     def make(m: int, n: int, size: int, dtype: torch.dtype, device: str) -> tuple[Tensor, ...]:
         return random((n, size), dtype, device), random((m, n), dtype.to_real(), device)
@@ -175,7 +197,13 @@ def _exponentials() -> Iterator[Workload]:
 
 
 def workloads_on(device: str) -> list[Workload]:
-    every = [*_row_operators(device), *_margin(device), *_combinations(), *_exponentials()]
+    every = [
+        *_row_operators(device),
+        *_margin(device),
+        *_cross_entropies(device),
+        *_combinations(),
+        *_exponentials(),
+    ]
     unique = {(each.sweep, each.case): each for each in every}.values()
     return [replace(each, clock=timing.briefly) if device == "cpu" else each for each in unique]
 

@@ -1,0 +1,113 @@
+#include "native/losses/LogitRows.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_permuted.h>
+
+#include <numeric>
+
+#include "dispatch/LossesStubs.h"
+#include "native/core/Checks.h"
+
+namespace at::native {
+DEFINE_DISPATCH(aten_ops_measure_logits_stub);
+DEFINE_DISPATCH(aten_ops_logit_gradient_stub);
+}  // namespace at::native
+
+namespace aten_ops::native {
+namespace {
+
+// As in channels-last images, or a language model's logits transposed to (N, C, T).
+bool has_adjacent_inner_classes(const at::Tensor& self, int64_t dim) {
+  return dim < self.dim() - 1 && TORCH_GUARD_OR_FALSE(self.sym_stride(dim).sym_eq(1));
+}
+
+template <typename Stub>
+void run_on_rows(Stub& stub, const LogitRows& rows, RowOperand output, const at::Tensor& grad,
+                 LogitsCall call) {
+  const int64_t classes = rows.logits.size(rows.dim);
+  const bool has_indices = !rows.target.is_floating_point();
+  if (const auto bad =
+          has_indices ? find_bad_target(rows.target, classes, call.ignore_index) : std::nullopt) {
+    TORCH_CHECK_INDEX(false, rows.op, ": expected ", call.is_loss ? "target" : "index",
+                      " to be in [0, ", classes, ") or ignore_index, ", call.ignore_index,
+                      ", but got ", bad->value, " for row ", bad->sample);
+  }
+  const bool is_moved = has_adjacent_inner_classes(rows.logits, rows.dim);
+  const auto moved = [&](const at::Tensor& tensor, bool is_per_row) {
+    return is_moved && !is_per_row ? tensor.movedim(rows.dim, -1) : tensor;
+  };
+  const at::Tensor tops = rows.record.select(0, kTop);
+  call.rows = tops.numel();
+  call.record = tops.const_data_ptr();
+  const at::Tensor written = moved(*output.tensor, output.is_per_row);
+  const at::Tensor logits = moved(rows.logits, false);
+  const at::Tensor target = moved(rows.target, has_indices);
+  for_each_rows({{&written, output.is_per_row},
+                 per_element(logits),
+                 {&target, has_indices},
+                 per_row(tops),
+                 per_row(grad)},
+                is_moved ? logits.dim() - 1 : rows.dim,
+                [&](const Rows& work) { stub(work.device.type(), work, call); });
+}
+
+}  // namespace
+
+void check_scale(const char* op, const char* name, std::optional<double> value) {
+  // Within these, every product and quotient of the two scales is a normal float32.
+  TORCH_CHECK(!value || (1e-15 <= *value && *value <= 1e15), op, ": expected ", name,
+              " to be positive, between 1e-15 and 1e15, but got ", value.value_or(0));
+}
+
+void check_logits(const char* op, const at::Tensor& self, int64_t dim) {
+  check_floating(op, "self", self.scalar_type());
+  TORCH_CHECK(self.dim() > 0, op, ": expected self to have at least 1 dimension, but got shape []");
+  TORCH_SYM_CHECK(self.sym_size(dim).sym_gt(0), op,
+                  ": expected self to have at least one class, but got shape ", self.sym_sizes());
+}
+
+c10::SymDimVector shape_of_rows(const at::Tensor& self, int64_t dim) {
+  c10::SymDimVector shape(self.sym_sizes());
+  shape.erase(shape.begin() + dim);
+  return shape;
+}
+
+c10::SymDimVector shape_of_record(const at::Tensor& self, int64_t dim, bool is_long) {
+  c10::SymDimVector shape = shape_of_rows(self, dim);
+  shape.insert(shape.begin(), (is_long ? kTargetDrop : kExcess) + 1);
+  return shape;
+}
+
+at::TensorOptions wide_options(const at::Tensor& self) {
+  return self.options().dtype(at::toOpMathType(self.scalar_type()));
+}
+
+void check_wide(const char* op, const char* name, const at::Tensor& tensor, const at::Tensor& self,
+                c10::SymIntArrayRef shape) {
+  const at::ScalarType wide = at::toOpMathType(self.scalar_type());
+  TORCH_CHECK(tensor.scalar_type() == wide, op, ": expected ", name, " to be ", wide, ", but got ",
+              tensor.scalar_type());
+  check_same_device(op, {name, &tensor}, {"self", &self});
+  check_shape(op, {name, &tensor}, shape);
+}
+
+at::Tensor empty_gradient(const at::Tensor& self, int64_t dim) {
+  if (!has_adjacent_inner_classes(self, dim)) {
+    return at::empty_symint(self.sym_sizes(), self.options());
+  }
+  c10::DimVector order(self.dim());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
+  return at::empty_permuted_symint(self.sym_sizes(), order, self.options());
+}
+
+void LogitRows::measure(const at::Tensor& results, const LogitsCall& call) const {
+  run_on_rows(at::native::aten_ops_measure_logits_stub, *this, per_row(results), {}, call);
+}
+
+void LogitRows::write_gradient(const at::Tensor& gradient, const at::Tensor& grad,
+                               const LogitsCall& call) const {
+  run_on_rows(at::native::aten_ops_logit_gradient_stub, *this, per_element(gradient), grad, call);
+}
+
+}  // namespace aten_ops::native

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "test/losses/LogitsReference.h"
+
+namespace aten_ops::test {
+
+// Runs an operator and its backward, and holds both to the reference. It can be called under
+// several plans, for one run of the reference.
+using Check = std::function<testing::AssertionResult()>;
+
+// `grad` is that of the loss.
+Check cross_entropy_check(const at::Tensor& logits, const at::Tensor& target,
+                          const reference::LossOptions& options, const at::Tensor& grad);
+
+// At least one of the three `grads` is defined.
+Check token_log_probs_check(const at::Tensor& logits, const at::Tensor& index,
+                            const reference::TokenOptions& options,
+                            const std::vector<at::Tensor>& grads);
+
+}  // namespace aten_ops::test
