@@ -37,7 +37,7 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
       const UnevenShares<V, Dtype> shares(logits_, rows, slice.origin);
       if (!scaling.is_capped) {
         write(slice, row, target, LinearDrops<V>(scaling, row.top), shares);
-      } else if (Inputs == 2 || logits_.is_uneven || scaling.range > CoarseDrops<V>::kWidestRange) {
+      } else if (Inputs == 2 || !may_be_coarse()) {
         write(slice, row, target, CappedDrops<V>(scaling, row.top), shares);
       } else {
         write_even<true>(slice, row, target, CoarseDrops<V>(scaling, row.top));
@@ -80,6 +80,12 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
   };
 
   static constexpr T kDeepest = 1024;  // a drop whose exponential is 0
+
+  // The entropy's gradient has differences of drops for factors, however small these are.
+  C10_DEVICE bool may_be_coarse() const {
+    return !logits_.is_uneven && logits_.call.entropy == nullptr &&
+           logits_.scaling.range <= CoarseDrops<V>::kWidestRange;
+  }
 
   C10_DEVICE Incoming incoming(const Row& row) const {
     const LogitsCall& call = logits_.call;

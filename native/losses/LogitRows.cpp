@@ -18,7 +18,8 @@ namespace {
 
 // As in channels-last images, or a language model's logits transposed to (N, C, T).
 bool has_adjacent_inner_classes(const at::Tensor& self, int64_t dim) {
-  return dim < self.dim() - 1 && TORCH_GUARD_OR_FALSE(self.sym_stride(dim).sym_eq(1));
+  return dim < self.dim() - 1 && TORCH_GUARD_OR_FALSE(self.sym_stride(dim).sym_eq(1)) &&
+         !self.is_contiguous_or_false();
 }
 
 template <typename Stub>

@@ -37,7 +37,7 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
   C10_DEVICE State reduce(const Slice& slice, Team& team, const Lanes& rows) const {
     const Scaling<T>& scaling = logits_.scaling;
     if constexpr (!IsBulky) {
-      if (logits_.call.is_loss && unit_ == 0) {
+      if (!has_moment()) {
         return {ExpSum<V>::for_log(slice, team), V(0), V(0), V(0)};
       }
       const V top = top_of(slice, team);
@@ -50,7 +50,11 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
       }
       const CappedDrops<V> drops(scaling, top);
       State state = Inputs == 2 || logits_.is_uneven ? with_shares(slice, team, top, drops, shares)
-                                                     : with_even_shares(slice, team, top, drops);
+                    : has_moment()                   ? with_even_shares(slice, team, top, drops)
+                                                     : without_shares(slice, team, top, drops);
+      // Where all logits are -inf, they are not below the cap's value at the top.
+      V& rest = state.exponentials.rest;
+      rest = M::keep_if(top > V(-kLargest<T>), [&] { return rest; });
       if constexpr (sizeof(T) == 4) {
         refine_rest(slice, team, state.exponentials);
       }
@@ -106,6 +110,24 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
     }
   }
 
+  C10_DEVICE bool has_moment() const { return !logits_.call.is_loss || unit_ > 0; }
+
+  // A term, and what it adds to the rest.
+  static C10_DEVICE std::array<V, 2> exponential(const V& drop, const V& x, const V& top) {
+    const V term = M::gradual_exp(V(0) - drop);
+    return {term, M::keep_if(x < top, [&] { return term; })};
+  }
+
+  template <typename Slice, typename Team, typename Drops>
+  static C10_DEVICE State without_shares(const Slice& slice, Team& team, const V& top,
+                                         const Drops& drops) {
+    const auto terms = [=](auto /*j*/, V x, auto... /*probability*/) {
+      return exponential(drops(x), x, top);
+    };
+    const auto sums = team.reduce(slice.sum(terms), Plus{});
+    return {{top, sums[0], sums[1]}, V(0), V(0), V(0)};
+  }
+
   // Each share counts as unit_, a power of two, so that their sum is exact.
   template <typename Slice, typename Team, typename Drops>
   C10_DEVICE State with_even_shares(const Slice& slice, Team& team, const V& top,
@@ -116,10 +138,9 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
     const V deepest(logits_.call.is_loss ? kInfinity<T> : kLargest<T>);
     const auto terms = [=](auto /*j*/, V x, auto... /*probability*/) {
       const V drop = drops(x);
-      const V term = M::gradual_exp(V(0) - drop);
+      const auto [term, rest] = exponential(drop, x, top);
       const V arm = IsBulky ? drop : M::min(drop, deepest);
-      return std::array{term, M::keep_if(x < top, [&] { return term; }),
-                        arm * M::fma(term, for_entropy, unit), unit};
+      return std::array{term, rest, arm * M::fma(term, for_entropy, unit), unit};
     };
     const auto sums = team.reduce(slice.sum(terms), Plus{});
     return {{top, sums[0], sums[1]}, sums[2], sums[3], V(0)};
@@ -131,9 +152,8 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
     const auto own = slice.sum([=](auto j, V x, auto... probability) {
       const V share = shares(j, probability...);
       const V drop = drops(x);
-      const V term = M::gradual_exp(V(0) - drop);
-      return std::array{term, M::keep_if(x < top, [&] { return term; }),
-                        M::keep_if(share != V(0), [&] { return share * drop; }), share,
+      const auto [term, rest] = exponential(drop, x, top);
+      return std::array{term, rest, M::keep_if(share != V(0), [&] { return share * drop; }), share,
                         M::keep_if(x < top, [&] { return share; })};
     });
     const auto sums = team.reduce(std::array{own[0], own[1], own[2], own[3]}, Plus{});

@@ -28,19 +28,24 @@ struct Softmax {
   Real mean_drop = 0;
 
   Softmax(std::span<const double> logits, double temperature, std::optional<double> softcap) {
-    for (const Real x : logits) {
-      const Real cosh = softcap ? std::cosh(x / *softcap) : 1;
-      drops.push_back(softcap ? *softcap * std::tanh(x / *softcap) : x);
+    std::vector<Real> x(logits.begin(), logits.end());
+    if (softcap) {
+      // The hyperbolic functions stay finite up to here, and tanh is long flat.
+      std::ranges::for_each(x,
+                            [&](Real& each) { each = std::clamp(each / *softcap, -5e3L, 5e3L); });
+    }
+    const Real max = max_of(x);
+    for (const Real each : x) {
+      const Real cosh = softcap ? std::cosh(each) : 1;
+      // Of two values of tanh near 1, the plain difference has too few digits.
+      const Real gap =
+          softcap ? *softcap * std::sinh(max - each) / (std::cosh(max) * cosh) : max - each;
+      drops.push_back(gap / temperature);
       slopes.push_back(1 / (cosh * cosh * temperature));
+      p.push_back(std::exp(-drops.back()));
     }
-    const Real max = max_of(drops);
-    const size_t best = std::ranges::max_element(drops) - drops.begin();
-    for (Real& drop : drops) {
-      drop = (max - drop) / temperature;
-      p.push_back(std::exp(-drop));
-    }
-    p[best] = 0;
-    top = max / temperature;
+    p[std::ranges::max_element(x) - x.begin()] = 0;
+    top = (softcap ? *softcap * std::tanh(max) : max) / temperature;
     log_sum = std::isfinite(max) ? std::log1p(sum_of(p)) : NAN;
     logsumexp = std::isfinite(max) ? top + log_sum : max;
     std::vector<Real> terms;

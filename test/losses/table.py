@@ -105,7 +105,8 @@ ROWS = [
         Row(
             "cross_entropy",
             "n×3 labels 3",
-            lambda x, y, weight: (x, y, weight.abs()),
+            # A mean would divide by about 0.
+            lambda x, y, w, how=reduction: (x, y, w.clamp(min=0.5) if how == "mean" else w),
             cross_entropy,
             () if reduction == "mean" else (0, 0, None),
             options={"reduction": reduction, "ignore_index": 1, **EVERYTHING},

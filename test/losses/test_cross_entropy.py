@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from overridden import OverridesCase, overridden_in
 from support import NeedsCuda, peak_bytes
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
@@ -68,7 +70,6 @@ class OnCpu(OverridesCase):
             lambda: loss(x[0, :1], target[:1]),
             lambda: loss(x, x, ignore_index=0),
             lambda: loss(x, target, x[0, :4]),
-            lambda: loss(x, target, x[0].clone().requires_grad_()),
             lambda: loss(x, target, label_smoothing=2.0),
             lambda: loss(x, target, label_smoothing=-1.0),
             lambda: loss(x.long(), target),
@@ -79,6 +80,8 @@ class OnCpu(OverridesCase):
         for call, mode in itertools.product(calls, (False, True)):
             with self.subTest(line=call.__code__.co_firstlineno), torch.inference_mode(mode):
                 self.assertFalse(OURS & self.assert_as_stock(call))
+        trained = x[0].clone().requires_grad_()
+        self.assertFalse(OURS & self.assert_as_stock(lambda: loss(x, target, trained)))
 
     def test_documented_differences_from_stock(self):
         loss, small = functional.cross_entropy, math.exp(-20)
@@ -156,10 +159,10 @@ class Graphs(unittest.TestCase):
 
         def keep(module, _inputs):
             graphs.append(module.code)
-            return torch._functorch.aot_autograd.make_boxed_func(module)
+            return make_boxed_func(module)
 
         torch.compiler.reset()
-        backend = torch._dynamo.backends.common.aot_autograd(fw_compiler=keep)
+        backend = aot_autograd(fw_compiler=keep)
         compiled = torch.compile(Loss(), backend=backend, fullgraph=True)
         compiled(*arguments).backward()
         with torch.inference_mode():

@@ -6,6 +6,7 @@ import tempfile
 import unittest
 from datetime import timedelta
 
+import aten_ops
 import torch
 from support import first
 from tables import ROWS
@@ -63,6 +64,22 @@ def check_row(row, mesh):
         assert not result.placements[0].is_replicate(), f"{row} is not split"
 
 
+def check_that_a_mean_only_adds_up_totals(mesh):
+    from torch.distributed.tensor import Shard, distribute_tensor
+    from torch.distributed.tensor.debug import CommDebugMode
+
+    whole = torch.randn(5, 3), torch.tensor([0, -100, -100, 1, 2])
+    x, target = (distribute_tensor(each, mesh, [Shard(0)]) for each in whole)
+    with CommDebugMode() as communication:
+        loss = aten_ops.cross_entropy(x.requires_grad_(), target)
+        loss.backward()
+    assert {str(op) for op in communication.get_comm_counts()} == {"c10d_functional.all_reduce"}
+    assert_close(loss.full_tensor(), torch.nn.functional.cross_entropy(*whole))
+    with torch.inference_mode():
+        x, target = (distribute_tensor(each, mesh, [Shard(0)]) for each in whole)
+        assert_close(aten_ops.cross_entropy(x, target).full_tensor(), loss.full_tensor())
+
+
 def worker(rank, folder):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
@@ -73,6 +90,7 @@ def worker(rank, folder):
     mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
     for row in ROWS:
         check_row(row, mesh)
+    check_that_a_mean_only_adds_up_totals(mesh)
     torch.distributed.destroy_process_group()
 
 
