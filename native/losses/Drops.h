@@ -103,15 +103,20 @@ class CappedDrops : public CappedSlopes<V> {
       : CappedSlopes<V>(scaling),
         top_(top),
         rate_(scaling.rate),
-        binary_rate_(scaling.binary_rate),
-        factor_(V(scaling.range) / (V(1) + M::exp(top * V(-scaling.rate)))) {}
+        reach_(scaling.binary_rate / kHalvings),
+        divisor_(M::min((V(1) + M::exp(top * V(-scaling.rate))) / V(scaling.range),
+                        V(kLargest<T>))) {}
 
   C10_DEVICE V operator()(const V& x) const {
-    const V power = M::max(M::min((x - top_) * binary_rate_, V(0)), V(-64));
-    return M::fast_divide(factor_ * one_minus_exp2(power), V(1) + M::fast_exp(x * rate_));
+    // The GPU's multiplication clamps to [0, 1] for free.
+    const V depth = M::min(M::max((top_ - x) * reach_, V(0)), V(1));
+    return M::fast_divide(one_minus_exp2(depth * V(-kHalvings)),
+                          M::fma(M::fast_exp(x * rate_), divisor_, divisor_));
   }
 
  private:
+  static constexpr T kHalvings = 64;  // after which exp(2a - 2b) is nothing beside 1
+
   // As 2^n (1 + q), with an integer n that is 0 wherever the difference from 1 would cancel.
   static C10_DEVICE V one_minus_exp2(const V& power) {
     // Adding this rounds to n, and leaves the exponent of 2^n in the low bits.
@@ -140,8 +145,8 @@ class CappedDrops : public CappedSlopes<V> {
 
   V top_;
   V rate_;
-  V binary_rate_;
-  V factor_;
+  V reach_;
+  V divisor_;
 };
 
 // At half the cost, but only within a few roundings of the range. Up to kWidestRange, that serves a

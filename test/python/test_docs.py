@@ -14,6 +14,9 @@ def names_that_snippets_assume():
     return {
         "aten_ops": aten_ops,
         "logits": torch.randn(2, 3),
+        "sequence_logits": torch.randn(2, 4, 3),
+        "tokens": torch.randint(3, (2, 4)),
+        "advantages": torch.randn(2, 1),
         "state": torch.randn(2, 3),
         "transitions": torch.randn(3, 3),
         "class_weights": torch.rand(3),

@@ -76,8 +76,8 @@ def check_that_a_mean_only_adds_up_totals(mesh):
     assert {str(op) for op in communication.get_comm_counts()} == {"c10d_functional.all_reduce"}
     assert_close(loss.full_tensor(), torch.nn.functional.cross_entropy(*whole))
     with torch.inference_mode():
-        x, target = (distribute_tensor(each, mesh, [Shard(0)]) for each in whole)
-        assert_close(aten_ops.cross_entropy(x, target).full_tensor(), loss.full_tensor())
+        inferred = aten_ops.cross_entropy(x.clone(), target.clone())
+    assert_close(inferred.full_tensor(), loss.full_tensor())
 
 
 def worker(rank, folder):
