@@ -49,6 +49,9 @@ struct RowOp {
   static constexpr bool kReduces = true;
   // With long code or little use, it goes without the GPU's kernels for short rows without gaps.
   static constexpr bool kIsBulky = false;
+  // A thread of the GPU has much to do before or after its elements, so it should take more of
+  // them.
+  static constexpr bool kHasOverhead = false;
   using input_t = Input;
   using output_t = std::conditional_t<kWritesRow, Output, Input>;
   using opmath_t = at::opmath_type<Input>;

@@ -49,14 +49,20 @@ struct Scaling {
   // Kernels without `MayCap` are spared the code.
   template <bool MayCap>
   C10_DEVICE T value(T x) const {
-    return MayCap && is_capped ? range / 2 * std::tanh(x * (rate / 2)) : x * sharpness;
+    return MayCap && is_capped ? rounded_product(range / 2, std::tanh(x * (rate / 2)))
+                               : rounded_product(x, sharpness);
   }
 
   template <bool MayCap>
   C10_DEVICE T drop(T x, T top) const {
     return MayCap && is_capped ? static_cast<T>(exact_capped_drop(x, top, cap, exact_range))
-                               : (top - x) * sharpness;
+                               : rounded_product(top - x, sharpness);
   }
+
+ private:
+  // The compiler would fuse a plain product with the next sum in some kernels and not in others,
+  // and a row's bits would depend on its batch.
+  static C10_DEVICE T rounded_product(T a, T b) { return std::fma(a, b, T(0)); }
 };
 
 // Each of the following gives the drops of a row's logits, and the slopes of their values.
@@ -104,8 +110,8 @@ class CappedDrops : public CappedSlopes<V> {
         top_(top),
         rate_(scaling.rate),
         reach_(scaling.binary_rate / kHalvings),
-        divisor_(M::min((V(1) + M::exp(top * V(-scaling.rate))) / V(scaling.range),
-                        V(kLargest<T>))) {}
+        divisor_(
+            M::min((V(1) + M::exp(top * V(-scaling.rate))) / V(scaling.range), V(kLargest<T>))) {}
 
   C10_DEVICE V operator()(const V& x) const {
     // The GPU's multiplication clamps to [0, 1] for free.

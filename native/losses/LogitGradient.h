@@ -19,6 +19,7 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
 
  public:
   static constexpr bool kIsBulky = IsBulky;
+  static constexpr bool kHasOverhead = IsBulky;
 
   explicit LogitGradient(const Logits<Dtype>& logits) : logits_(logits) {}
 

@@ -16,6 +16,7 @@ class MeasureLogits : public RowOp<typename Dtype::Scalar, void, Inputs, 3 - Inp
 
  public:
   static constexpr bool kIsBulky = IsBulky;
+  static constexpr bool kHasOverhead = true;
 
   struct State {
     ExpSum<V> exponentials;  // of minus the drops; the shift is the top

@@ -20,7 +20,8 @@ Results results_for(const at::Tensor& scores, const at::Tensor& grad, const at::
         multi_margin_loss(x, target, 2, 1, {}, "none"), cross_entropy(x, target, {}, -100, "none"),
         cross_entropy(x, target, {}, -100, "none", 0.1, 1e-3),
         cross_entropy(x, grad.abs(), {}, -100, "none"),
-        std::get<0>(token_log_probs(x, target, -100, 1, 30)), log_probs, entropy, normalizer}) {
+        std::get<0>(token_log_probs(x, target, -100, 1, 30)),
+        cross_entropy(x, target, {}, -100, "none", 0, 1e-3, 30), log_probs, entropy, normalizer}) {
     results.push_back(y.detach());
     results.push_back(gradient(y, x, y.dim() == 2 ? grad : grad.select(1, 0).to(y.dtype())));
   }

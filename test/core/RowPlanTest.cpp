@@ -43,6 +43,14 @@ TEST(RowPlan, RowThatIsReadOnceAnywayNeedsNoCluster) {
   EXPECT_EQ(plan_rows(problem, kH100).strategy, Split);
 }
 
+TEST(RowPlan, OverheadGivesEachThreadOfASplitMorePacks) {
+  RowProblem problem = floats(4096, 65536);
+  problem.writes_late = false;
+  EXPECT_EQ(plan_rows(problem, kH100).threads, 256);
+  problem.has_overhead = true;
+  EXPECT_EQ(plan_rows(problem, kH100).threads, 128);
+}
+
 TEST(RowPlan, FewShortRowsSkipSharedMemory) {
   EXPECT_EQ(plan_rows(floats(100, 10), kH100).strategy, Registers);
   EXPECT_EQ(plan_rows(floats(100, 1000), kH100).strategy, Registers);
@@ -104,6 +112,7 @@ std::vector<RowProblem> problems_of_length(int64_t length) {
         problems.push_back({rows, length, layout, rows, 1, bytes, bytes, true});
         problems.push_back({rows, length, layout, rows, 1, bytes, bytes, false});
         problems.push_back({rows, length, layout, rows, 1, bytes, 0, false});
+        problems.push_back({rows, length, layout, rows, 1, bytes, 0, false, true, true});
         problems.push_back({rows, length, layout, rows, 2, bytes, bytes, true});
       }
     }

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 import unittest
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -37,6 +38,13 @@ class NeedsCuda:
         if not (is_required or (aten_ops.built_with_cuda() and torch.cuda.is_available())):
             self.skipTest("there is no GPU, or this build has no CUDA kernels")
         super().setUp()
+
+    @classmethod
+    def tearDownClass(cls):
+        # After a backward pass, autograd's thread for the GPU takes the GIL to drop its tensors.
+        # If the interpreter is exiting by then, the process aborts.
+        time.sleep(0.2)
+        super().tearDownClass()
 
 
 def first(result):

@@ -39,7 +39,8 @@ RowProblem describe_rows(const Rows& rows) {
           .input_bytes = kInputBytes,
           .output_bytes = kOutputBytes,
           .writes_late = Op::kWritesLate,
-          .is_aligned = is_aligned};
+          .is_aligned = is_aligned,
+          .has_overhead = Op::kHasOverhead};
 }
 
 template <typename Op>

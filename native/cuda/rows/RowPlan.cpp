@@ -110,13 +110,17 @@ std::optional<RowPlan> plan_packed(const RowProblem& problem, const DeviceLimits
                  .sums_runs = sums_runs};
 }
 
-int64_t team_size(RowStrategy strategy, int64_t packs, bool writes_late) {
+int64_t team_size(RowStrategy strategy, int64_t packs, const RowProblem& problem) {
+  const bool writes_late = problem.writes_late;
   // A tie goes to the larger team, which is done sooner with a few rows.
   const bool is_block = strategy == RowStrategy::Block;
   int64_t threads =
       ceil_power_of_two(ceil_div(packs + (is_block && writes_late ? 1 : 0), kPacksPerThread));
   if (is_block && !writes_late) {
     threads /= 2;  // so short a pass needs more rows in flight on a multiprocessor
+  }
+  if (strategy == RowStrategy::Split && problem.has_overhead) {
+    threads /= 2;
   }
   if (strategy != RowStrategy::Split && threads > kHeldPartThreads) {
     threads = std::max(kHeldPartThreads, ceil_power_of_two(ceil_div(packs, kMaxPacksPerThread)));
@@ -131,8 +135,7 @@ std::optional<RowPlan> plan_staged(RowStrategy strategy, int64_t parts, const Ro
   const int64_t packs = ceil_div(ceil_div(problem.length, parts), width);
   const bool is_in_warp = strategy == RowStrategy::SubWarp;
   const WarpShare share = share_in_warp(problem);
-  const int64_t threads_per_row =
-      is_in_warp ? share.threads : team_size(strategy, packs, problem.writes_late);
+  const int64_t threads_per_row = is_in_warp ? share.threads : team_size(strategy, packs, problem);
   const int64_t threads = is_in_warp ? kSubWarpThreads : threads_per_row;
   const int64_t packs_per_thread = ceil_div(packs, threads_per_row);
   // A part starts up to a line into its team's memory. An odd pitch spreads teams over the banks.

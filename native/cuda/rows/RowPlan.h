@@ -39,12 +39,13 @@ struct RowProblem {
   int64_t rows;
   int64_t length;
   RowLayout layout;
-  int64_t rows_in_line;    // the size of the fastest dimension across the rows
-  int inputs;              // that have a value per element
-  int input_bytes;         // of one element
-  int output_bytes;        // of one element; 0 if the result is one value a row
-  bool writes_late;        // whether writing a row needs its reduction
-  bool is_aligned = true;  // whether the first row starts on a pack in each operand
+  int64_t rows_in_line;       // the size of the fastest dimension across the rows
+  int inputs;                 // that have a value per element
+  int input_bytes;            // of one element
+  int output_bytes;           // of one element; 0 if the result is one value a row
+  bool writes_late;           // whether writing a row needs its reduction
+  bool is_aligned = true;     // whether the first row starts on a pack in each operand
+  bool has_overhead = false;  // see RowOp
 };
 
 struct RowPlan {

@@ -7,12 +7,12 @@
 namespace aten_ops::native::cuda {
 
 // Left to itself, the compiler gives the lean operators more registers than they gain from. With 32
-// they spill. A block of the most threads may have 64.
+// they spill, and with 40 those that have overhead do. A block of the most threads may have 64.
 template <typename Op>
 inline constexpr int kStagedRegisters =
     !Op::kIsBulky && Op::kInputs == 1 && Op::kWritesLate == Op::kWritesRow &&
             sizeof(typename Op::input_t) <= 4
-        ? 40
+        ? (Op::kHasOverhead ? 48 : 40)
         : 64;
 
 // SubWarp, Block, Cluster and Split: adjacent threads take adjacent packs of a row.
