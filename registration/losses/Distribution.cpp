@@ -2,10 +2,21 @@
 
 #include <ATen/TensorOperators.h>
 
-#include "aten_ops/softmax.h"
+#include "dispatch/Operator.h"
 #include "registration/Differentiable.h"
 
 namespace aten_ops::autograd {
+namespace {
+
+// In the compute type.
+at::Tensor wide_log_softmax(const at::Tensor& values, int64_t dim) {
+  static const auto op =
+      find_operator<at::Tensor(const at::Tensor&, std::optional<int64_t>,
+                               std::optional<at::ScalarType>)>("aten_ops::log_softmax");
+  return op.call(values, dim, at::toOpMathType(values.scalar_type()));
+}
+
+}  // namespace
 
 at::Tensor times(const at::Tensor& a, const at::Tensor& b) {
   // Where `a` is 0, its own derivative is still b.
@@ -28,15 +39,18 @@ Distribution::Distribution(const at::Tensor& logits, int64_t dim, double tempera
     ratios_ = (widen(logits) / *softcap).clamp(-40, 40);
     capped_ = ratios_.tanh() * *softcap;
   }
-  log_probs_ = aten_ops::log_softmax(capped_, dim, at::toOpMathType(logits.scalar_type()));
+  log_probs_ = wide_log_softmax(capped_, dim);
   if (temperature != 1) {
     // Dividing the logits themselves would round at their magnitude.
-    log_probs_ = aten_ops::log_softmax(log_probs_ / temperature, dim);
+    log_probs_ = wide_log_softmax(log_probs_ / temperature, dim);
   }
 }
 
 at::Tensor Distribution::logsumexp() const {
-  return aten_ops::logsumexp(widen(capped_) / temperature_, dim_, /*keepdim=*/true);
+  static const auto op =
+      find_operator<at::Tensor(const at::Tensor&, at::OptionalIntArrayRef, bool)>(
+          "aten_ops::logsumexp");
+  return op.call(widen(capped_) / temperature_, dim_, /*keepdim=*/true);
 }
 
 Outputs Distribution::along(const at::Tensor& u) const {

@@ -40,7 +40,8 @@ def _workload(
                 expect(result[end], expected, 1e-4 * (sizes + sizes.mean()))
 
         _, write = copy(device, 2 * x.nbytes + 2 * target.nbytes * target.is_floating_point())
-        limit = ("sum and copy", lambda read=x.detach().sum: (read(), write()))
+        read = x.detach().sum
+        limit = ("sum and copy", lambda: (read(), write()))
         return Trial((x, target), partial(_gradient, ours), partial(_gradient, stock), limit, check)
 
     return Workload(operator, ", ".join(filter(None, [label(shape, dtype), note])), prepare)
