@@ -92,13 +92,13 @@ std::optional<at::ScalarType> loss_dtype(const at::Tensor& self, const at::Tenso
              : std::nullopt;
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the dispatcher passes a SymInt by value
 Outcome cross_entropy_loss(const at::Tensor& self, const at::Tensor& target,
                            const std::optional<at::Tensor>& weight, int64_t reduction,
+                           // NOLINTNEXTLINE(performance-unnecessary-value-param): as in the schema
                            c10::SymInt ignore_index, double label_smoothing) {
+  const bool is_valid_smoothing = 0 <= label_smoothing && label_smoothing <= 1;
   const auto dtype = loss_dtype(self, target, weight.value_or(at::Tensor()));
-  if (!dtype || reduction < 0 || reduction >= at::Reduction::END ||
-      !(0 <= label_smoothing && label_smoothing <= 1) ||
+  if (!dtype || reduction < 0 || reduction >= at::Reduction::END || !is_valid_smoothing ||
       (target.is_floating_point() && ignore_index >= 0)) {
     return std::nullopt;
   }

@@ -138,9 +138,9 @@ ExpectedLoss cross_entropy(const at::Tensor& self, const at::Tensor& target,
     return !is_soft && index_of(i) == options.ignore_index;
   };
 
-  std::vector<Real> counts;
+  std::vector<Real> counts(logits.rows());
   for (int64_t i = 0; i < logits.rows(); ++i) {
-    counts.push_back(is_soft ? 1 : is_ignored(i) ? 0 : weights[0][index_of(i)]);
+    counts[i] = is_soft ? 1 : is_ignored(i) ? 0 : weights[0][index_of(i)];
   }
   const std::string_view reduction = options.reduction;
   const Real divisor = reduction == "mean" ? sum_of(counts) : 1;

@@ -81,6 +81,7 @@ struct Lanes : Line {
       return std::pair(componentwise(everywhere, value), everywhere(index));
     }
     using Value = decltype(pair(first).first);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a Value is one T, or an array of them
     std::array<std::array<T, kLanes<T>>, sizeof(Value) / sizeof(T)> values{};
     std::array<T, kLanes<T>> indices{};
     for (int64_t lane = 0; lane < count; ++lane) {
