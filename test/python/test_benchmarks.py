@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -57,6 +59,11 @@ class Measuring(unittest.TestCase):
         self.assertEqual(switches[:2], [True, False])
         trial = workload.prepare("cpu")
         self.assertRaises(ValueError, trial.check, trial.ours(*trial.inputs) * 1.02)
+
+    def test_unknown_operator_is_refused_before_the_library_loads(self):
+        command = [sys.executable, "-m", "benchmarks.measure", "none.so", "none.json", "nothing"]
+        errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        self.assertRegex(errors, "cases for nothing; there are some for .*cross_entropy")
 
     def test_wrong_result_is_not_timed(self):
         workload = softmax.softmax(4, 9)

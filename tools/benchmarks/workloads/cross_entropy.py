@@ -16,6 +16,12 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 LARGE = (8192, 128256)
 
 
+def _ours(x: Tensor, target: Tensor, **options: float) -> Tensor:
+    # The cases are listed before the library is loaded.
+    loss: Tensor = ops.cross_entropy.default(x, target, **options)
+    return loss
+
+
 def _gradient(loss: Loss, x: Tensor, target: Tensor) -> Tensor:
     return torch.autograd.grad(loss(x, target), x)[0]
 
@@ -48,9 +54,7 @@ def _workload(
 
 
 def cross_entropy(*shape: int, dtype: torch.dtype = f32, note: str = "") -> Workload:
-    return _workload(
-        "cross_entropy", shape, dtype, note, ops.cross_entropy.default, functional.cross_entropy
-    )
+    return _workload("cross_entropy", shape, dtype, note, _ours, functional.cross_entropy)
 
 
 def on_the_wall(*shape: int) -> Workload:
@@ -62,7 +66,7 @@ def smoothed(*shape: int, dtype: torch.dtype = bf16) -> Workload:
         z_loss = 1e-4 * x.logsumexp(1).square().mean()
         return functional.cross_entropy(x, target, label_smoothing=0.1) + z_loss
 
-    ours = partial(ops.cross_entropy.default, label_smoothing=0.1, z_loss=1e-4)
+    ours = partial(_ours, label_smoothing=0.1, z_loss=1e-4)
     return _workload("cross_entropy", shape, dtype, "smoothing and z-loss", ours, stock)
 
 
@@ -70,7 +74,7 @@ def capped(*shape: int, dtype: torch.dtype = bf16) -> Workload:
     def stock(x: Tensor, target: Tensor) -> Tensor:
         return functional.cross_entropy(30 * (x / 30).tanh(), target)
 
-    ours = partial(ops.cross_entropy.default, softcap=30.0)
+    ours = partial(_ours, softcap=30.0)
     return _workload("cross_entropy", shape, dtype, "softcap", ours, stock)
 
 
