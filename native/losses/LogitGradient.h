@@ -69,9 +69,12 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
     V peak_level;  // with probabilities: the top, if it outweighs the other classes; else NaN
     V peak_loss;   // what then takes the place of `loss`
 
+    C10_DEVICE V of_probability(const V& drop) const {
+      return M::gradual_exp(V(0) - drop) * M::fma(M::min(drop, V(kDeepest)), entropy, scale);
+    }
+
     C10_DEVICE V without_share(const V& x, const V& drop, const auto& is_target) const {
-      const V plain =
-          M::gradual_exp(V(0) - drop) * M::fma(M::min(drop, V(kDeepest)), entropy, scale);
+      const V plain = of_probability(drop);
       return M::select(is_target, M::select(x < top, plain - own, peak), plain);
     }
 
@@ -137,11 +140,21 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
   template <bool IsCoarse, typename Slice, typename Drops>
   C10_DEVICE void write_even(const Slice& slice, const Factors& row,
                              const typename M::Index& target, const Drops& drops) const {
-    slice.map([=, share = V(-logits_.even_share)](auto j, V x, auto... /*probability*/) {
+    const V share(-logits_.even_share);
+    const auto any_class = [=](auto j, V x, auto... /*probability*/) {
       const V drop = IsCoarse ? M::select(j == target, row.target_drop, drops(x)) : drops(x);
       const V gradient = M::fma(share, row.loss, row.without_share(x, drop, j == target));
       return row.or_zero(gradient * drops.slope(x));
-    });
+    };
+    if constexpr (IsBulky || std::is_same_v<V, T>) {
+      slice.map(any_class);
+    } else {
+      // On the CPU, looking for the target would take a third of the instructions.
+      const auto other_class = [=](V /*j*/, V x) {
+        return row.or_zero(M::fma(share, row.loss, row.of_probability(drops(x))) * drops.slope(x));
+      };
+      slice.map(any_class, other_class, target);
+    }
   }
 
   template <typename Slice, typename Drops>

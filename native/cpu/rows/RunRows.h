@@ -145,8 +145,9 @@ void run_rows(const char* name, const Rows& rows, const Op& op, int64_t min_vect
     return;
   }
   // An operator that goes over a row twice to write it does so little else that a buffer would
-  // double its time. So it is compiled for the 16-bit types too.
-  if constexpr (Op::kWritesLate && std::is_same_v<typename Op::opmath_t, float>) {
+  // double its time, and a row map is no heavier. So these are compiled for the 16-bit types too.
+  constexpr bool kIsLean = Op::kWritesLate || (!Op::kReduces && !Op::kIsBulky);
+  if constexpr (kIsLean && std::is_same_v<typename Op::opmath_t, float>) {
     if (rows.dtypes[0] == c10::kHalf && rows.dtypes[1] == c10::kHalf) {
       TileRunner<Op, Direction::Along, c10::Half>(op, rows, plan).run();
       return;

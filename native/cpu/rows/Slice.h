@@ -82,6 +82,21 @@ class Slice {
     write(terms(value));
   }
 
+  // The same, where `usual` gives the same bits for less, except at the index `special`.
+  template <typename Value, typename Usual>
+  void map(const Value& value, const Usual& usual, const Vec<T>& special) const {
+    if constexpr (kAlong) {
+      map(usual);
+      const auto index = static_cast<int64_t>(lanes_of(special)[0]);
+      if (0 <= index && index < length_) {
+        const int64_t at = std::min(index, length_ - kStride);
+        store_narrowed(output_.at(at), apply(value, inputs_, at));
+      }
+    } else {
+      map(value);
+    }
+  }
+
   // As sum, and remembers the terms for scale_kept: that saves computing a costly term twice.
   template <typename Term>
   Vec<T> sum_and_keep(const Term& term) {
