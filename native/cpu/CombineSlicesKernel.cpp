@@ -93,6 +93,12 @@ class Combiner {
   static constexpr int64_t kStrip = kStripVectors * kLanes<T> / kReals;
   static constexpr int64_t kOutputs = kSumRows / kReals;
 
+  // Few strips are of about one width, so that the threads have equal shares.
+  static int64_t strip_for(int64_t positions) {
+    const int64_t count = std::max<int64_t>(positions, 1);
+    return round_up(ceil_div(count, ceil_div(count, kStrip)), kTileWidth / kReals);
+  }
+
   Combiner(const Rows& rows, const at::TensorBase& coefficients)
       : rows_(rows),
         matrix_(matrix_of<scalar_t>(coefficients)),
@@ -100,7 +106,7 @@ class Combiner {
         terms_(coefficients.size(1)) {}
 
   void run(int64_t first_position, int64_t first_output) {
-    const int64_t positions = std::min(kStrip, rows_.count() - first_position);
+    const int64_t positions = std::min(strip_, rows_.count() - first_position);
     const int64_t outputs = std::min(kOutputs, outputs_ - first_output);
     find_segments(first_position, positions);
     const bool writes_in_place = kReals == 1 && is_in_place(0, outputs);
@@ -158,7 +164,7 @@ class Combiner {
   }
 
   bool is_in_place(int operand, int64_t slices) const {
-    return !kNeedsConversion<scalar_t> && segments_[0].count == kStrip && stride(operand) == 1 &&
+    return !kNeedsConversion<scalar_t> && segments_[0].count == strip_ && stride(operand) == 1 &&
            slices <= kMaxSlicesInPlace;
   }
 
@@ -216,6 +222,7 @@ class Combiner {
   Matrix<const scalar_t> matrix_;
   int64_t outputs_;
   int64_t terms_;
+  int64_t strip_ = strip_for(rows_.count());
   c10::SmallVector<Segment, 4> segments_;
   std::pair<int64_t, int64_t> loaded_block_{-1, -1};
   T* inputs_ = thread_scratch<T>((kTerms + kSumRows) * kPitch + kSumRows * kTerms);
@@ -227,15 +234,15 @@ class Combiner {
 
 void combine_slices(const Rows& rows, const at::TensorBase& coefficients) {
   dispatch_arithmetic(rows.dtypes[0], [&]<typename scalar_t>() {
-    constexpr int64_t kStrip = Combiner<scalar_t>::kStrip;
+    const int64_t strip = Combiner<scalar_t>::strip_for(rows.count());
     constexpr int64_t kOutputs = Combiner<scalar_t>::kOutputs;
     const int64_t blocks = ceil_div(coefficients.size(0), kOutputs);
-    const int64_t grain = ceil_div(4 * kGrainElements * blocks, kStrip * coefficients.numel());
-    at::parallel_for(0, ceil_div(rows.count(), kStrip) * blocks, grain,
+    const int64_t grain = ceil_div(4 * kGrainElements * blocks, strip * coefficients.numel());
+    at::parallel_for(0, ceil_div(rows.count(), strip) * blocks, grain,
                      [&](int64_t begin, int64_t end) {
                        Combiner<scalar_t> combiner(rows, coefficients);
                        for (int64_t task = begin; task < end; ++task) {
-                         combiner.run(task / blocks * kStrip, task % blocks * kOutputs);
+                         combiner.run(task / blocks * strip, task % blocks * kOutputs);
                        }
                      });
   });
