@@ -28,4 +28,27 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> token_log_probs(const at::Tensor&
   return op.call(self, index, ignore_index, temperature, softcap);
 }
 
+at::Tensor linear_cross_entropy(const at::Tensor& input, const at::Tensor& linear_weight,
+                                const at::Tensor& target,
+                                const std::optional<at::Tensor>& linear_bias,
+                                const std::optional<at::Tensor>& weight, int64_t ignore_index,
+                                std::string_view reduction, double label_smoothing, double z_loss,
+                                double temperature, std::optional<double> softcap,
+                                std::optional<int64_t> workspace) {
+  static const auto op =
+      find_operator<decltype(linear_cross_entropy)>("aten_ops::linear_cross_entropy");
+  return op.call(input, linear_weight, target, linear_bias, weight, ignore_index, reduction,
+                 label_smoothing, z_loss, temperature, softcap, workspace);
+}
+
+std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_token_log_probs(
+    const at::Tensor& input, const at::Tensor& linear_weight, const at::Tensor& index,
+    const std::optional<at::Tensor>& linear_bias, int64_t ignore_index, double temperature,
+    std::optional<double> softcap, std::optional<int64_t> workspace) {
+  static const auto op =
+      find_operator<decltype(linear_token_log_probs)>("aten_ops::linear_token_log_probs");
+  return op.call(input, linear_weight, index, linear_bias, ignore_index, temperature, softcap,
+                 workspace);
+}
+
 }  // namespace aten_ops

@@ -36,4 +36,23 @@ ATEN_OPS_API std::tuple<at::Tensor, at::Tensor, at::Tensor> token_log_probs(
     const at::Tensor& self, const at::Tensor& index, int64_t ignore_index = -100,
     double temperature = 1.0, std::optional<double> softcap = std::nullopt);
 
+/// cross_entropy of the logits linear(input, linear_weight, linear_bias), after the softcap and
+/// then the temperature, for `input` (..., H), `linear_weight` (V, H) and indices `target` (...).
+/// The logits are never rounded to 16 bits. Beyond its gradients and a few numbers a token, a call
+/// holds at most `workspace` bytes, by default 2 GiB.
+ATEN_OPS_API at::Tensor linear_cross_entropy(
+    const at::Tensor& input, const at::Tensor& linear_weight, const at::Tensor& target,
+    const std::optional<at::Tensor>& linear_bias = std::nullopt,
+    const std::optional<at::Tensor>& weight = std::nullopt, int64_t ignore_index = -100,
+    std::string_view reduction = "mean", double label_smoothing = 0.0, double z_loss = 0.0,
+    double temperature = 1.0, std::optional<double> softcap = std::nullopt,
+    std::optional<int64_t> workspace = std::nullopt);
+
+/// token_log_probs of such logits, in the same way.
+ATEN_OPS_API std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_token_log_probs(
+    const at::Tensor& input, const at::Tensor& linear_weight, const at::Tensor& index,
+    const std::optional<at::Tensor>& linear_bias = std::nullopt, int64_t ignore_index = -100,
+    double temperature = 1.0, std::optional<double> softcap = std::nullopt,
+    std::optional<int64_t> workspace = std::nullopt);
+
 }  // namespace aten_ops

@@ -9,11 +9,12 @@ namespace aten_ops::native {
 // Rows: sum / divisor (per row, in any floating dtype), float32 or float64 terms.
 using RowSumKernel = void(const Rows& rows, int64_t divisor);
 
-// CUDA only. out = a b, or out += a b, for a batch of matrices. `out` is contiguous, and
-// has the dtype of a and b or their compute type. They have dense rows or columns, and in the
-// second case may be conjugate views.
+// out = a b, or out += a b, for a batch of matrices. `out` has dense rows, and the dtype of a and b
+// or their compute type. They have dense rows or columns. On CUDA they may be complex, and with
+// dense columns, conjugate views. `scales` is null, or points to a factor of the product, 0 and 1,
+// in the compute type and on the device.
 using GemmKernel = void(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBase& b,
-                        bool accumulates);
+                        bool accumulates, const void* scales);
 
 // CPU only. Rows: output, input. Each output row is `coefficients` times the input row.
 using CombineSlicesKernel = void(const Rows& rows, const at::TensorBase& coefficients);

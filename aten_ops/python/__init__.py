@@ -2,10 +2,18 @@
 
 # Importing the rules registers them. `_library` comes first, as it defines the operators.
 from . import _library, rules  # noqa: F401
+from ._deferred import DeferredLogitsHandle, defer_logits
 from ._functions.chain import ScoresAndPaths, chain_log_partition, chain_marginals, chain_viterbi
 from ._functions.combination import linear_combination
 from ._functions.exp import matrix_exp
-from ._functions.losses import TokenLogProbs, cross_entropy, multi_margin_loss, token_log_probs
+from ._functions.losses import (
+    TokenLogProbs,
+    cross_entropy,
+    linear_cross_entropy,
+    linear_token_log_probs,
+    multi_margin_loss,
+    token_log_probs,
+)
 from ._functions.products import ValuesAndIndices, log_matmul, max_matmul
 from ._functions.softmax import log_softmax, logsumexp, softmax
 from ._library import built_with_cuda
@@ -27,6 +35,7 @@ cmake_prefix_path: str = str(_library.FOLDER)
 __all__ = [
     "CRF",
     "CrossEntropyLoss",
+    "DeferredLogitsHandle",
     "MultiMarginLoss",
     "ScoresAndPaths",
     "TokenLogProbs",
@@ -37,9 +46,12 @@ __all__ = [
     "chain_viterbi",
     "cmake_prefix_path",
     "cross_entropy",
+    "defer_logits",
     "disable_overrides",
     "enable_overrides",
     "linear_combination",
+    "linear_cross_entropy",
+    "linear_token_log_probs",
     "log_matmul",
     "log_softmax",
     "logsumexp",

@@ -42,7 +42,8 @@ void gemm(const at::Tensor& result, const at::Tensor& left, const at::Tensor& ri
     at::native::aten_ops_gemm_stub(
         result.device().type(), out.narrow(0, 0, count),
         a.narrow(1, first, count * size).unflatten(1, {count, size}).transpose(0, 1),
-        b.narrow(0, first, count * size).unflatten(0, {count, size}), /*accumulates=*/first > 0);
+        b.narrow(0, first, count * size).unflatten(0, {count, size}), /*accumulates=*/first > 0,
+        nullptr);
   };
   const int64_t terms = a.size(1);
   if (terms <= kChunk) {
@@ -72,7 +73,7 @@ void gemm(const at::Tensor& result, const at::Tensor& left, const at::Tensor& ri
 void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tensor& right,
                   bool accumulates) {
   if (!out.is_cpu()) {
-    at::native::aten_ops_gemm_stub(out.device().type(), out, left, right, accumulates);
+    at::native::aten_ops_gemm_stub(out.device().type(), out, left, right, accumulates, nullptr);
     return;
   }
   // ATen's CPU product obeys the settings for matmul precision, so our own kernel runs.

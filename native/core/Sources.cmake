@@ -16,6 +16,7 @@ aten_ops_batch(Core.cpp HOST
   aten_ops/overrides.cpp)
 aten_ops_batch(CoreCpu.cpp CPU
   native/cpu/CombineSlicesKernel.cpp
+  native/cpu/GemmKernel.cpp
   native/cpu/RowSumKernel.cpp
   native/cpu/rows/Region.cpp
   registration/core/CpuKernels.cpp)

@@ -5,6 +5,7 @@
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 RowSumKernel row_sum;
+GemmKernel gemm;
 CombineSlicesKernel combine_slices;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -7,6 +7,7 @@
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
 #include "native/cpu/FlushDenormals.h"
+#include "native/cpu/Math.h"
 #include "native/cpu/Strided.h"
 
 // A matrix product whose operands are computed as they are packed, and whose sums are handed on as

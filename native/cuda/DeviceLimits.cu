@@ -1,12 +1,12 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/util/CallOnce.h>
-#include <cuda.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
 
 #include "native/cuda/DeviceLimits.h"
+#include "native/cuda/Driver.h"
 #include "native/cuda/Geometry.h"
 #include "native/cuda/Kernels.h"
 
@@ -56,7 +56,8 @@ DeviceFacts query_facts(int device) {
            .shared_bytes_per_block =
                attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kStaticSharedBytes,
            .cluster_blocks = is_sm90 ? kMaxClusterBlocks : 1,
-           .can_overlap_launches = is_sm90},
+           .can_overlap_launches = is_sm90,
+           .is_hopper = attribute(cudaDevAttrComputeCapabilityMajor) == 9},
           {}};
 }
 
@@ -86,16 +87,8 @@ int query_cluster_blocks(int shared_bytes, cudaStream_t stream) {
   return std::clamp(blocks, 1, kMaxClusterBlocks);
 }
 
-// The runtime has no word for it, and linking the driver would keep the library from loading on a
-// machine without one.
 CUcontext current_context() {
-  static const auto get_current = [] {
-    constexpr unsigned kDriverVersion = 12000;
-    void* function = nullptr;
-    C10_CUDA_CHECK(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", &function, kDriverVersion,
-                                                    cudaEnableDefault, nullptr));
-    return reinterpret_cast<decltype(&cuCtxGetCurrent)>(function);
-  }();
+  static const auto get_current = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
   CUcontext context = nullptr;
   get_current(&context);
   return context;

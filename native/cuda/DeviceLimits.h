@@ -10,6 +10,10 @@ struct DeviceLimits {
   int shared_bytes_per_block;  // dynamic shared memory that a kernel may ask for
   int cluster_blocks;          // 1 where the GPU, or the code compiled for it, has no clusters
   bool can_overlap_launches = false;
+  bool is_hopper = false;
+
+  // Whether the GEMM of hopper/Gemm.cuh can run.
+  bool has_warpgroups() const { return is_hopper && cluster_blocks > 1; }
 };
 
 // Cached after the first call. `device` is the current device. This throws if the library has no

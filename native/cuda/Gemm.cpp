@@ -25,22 +25,28 @@ cublasHandle_t current_handle() {
   return at::cuda::getCurrentCUDABlasHandle();
 }
 
-// This thread's handle, at full precision while this lives.
+// This thread's handle, at full precision and with its scales in `place` while this lives.
 class Handle {
  public:
-  Handle() {
+  explicit Handle(cublasPointerMode_t place) {
+    check(cublasGetPointerMode(handle_, &previous_place_));
+    check(cublasSetPointerMode(handle_, place));
     check(cublasGetMathMode(handle_, &previous_));
     check(cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   }
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
-  ~Handle() { cublasSetMathMode(handle_, previous_); }
+  ~Handle() {
+    cublasSetMathMode(handle_, previous_);
+    cublasSetPointerMode(handle_, previous_place_);
+  }
 
   cublasHandle_t get() const { return handle_; }
 
  private:
   cublasHandle_t handle_ = current_handle();
   cublasMath_t previous_{};
+  cublasPointerMode_t previous_place_{};
 };
 
 cudaDataType type_of(const at::TensorBase& tensor) {
@@ -80,35 +86,40 @@ struct Transpose {
 
 template <typename T>
 void multiply(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBase& b,
-              bool accumulates, cublasComputeType_t compute) {
+              bool accumulates, const void* scales, cublasComputeType_t compute) {
   // A real type reads only the first number of each.
   const c10::complex<T> one(1);
   const c10::complex<T> kept(accumulates ? 1 : 0);
+  const bool is_scaled = scales != nullptr;
+  const Handle handle(is_scaled ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST);
+  const void* const alpha = is_scaled ? scales : &one;
+  const void* const beta = is_scaled ? static_cast<const T*>(scales) + (accumulates ? 2 : 1)
+                                     : static_cast<const void*>(&kept);
   const Transpose left(b);
   const Transpose right(a);
   check(cublasGemmStridedBatchedEx_64(
-      Handle().get(), left.operation, right.operation, out.size(2), out.size(1), a.size(2), &one,
+      handle.get(), left.operation, right.operation, out.size(2), out.size(1), a.size(2), alpha,
       b.const_data_ptr(), type_of(b), left.pitch, b.stride(0), a.const_data_ptr(), type_of(a),
-      right.pitch, a.stride(0), &kept, out.mutable_data_ptr(), type_of(out), out.size(2),
+      right.pitch, a.stride(0), beta, out.mutable_data_ptr(), type_of(out), Transpose(out).pitch,
       out.stride(0), out.size(0), compute, CUBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace
 
 void gemm(const at::TensorBase& out, const at::TensorBase& a, const at::TensorBase& b,
-          bool accumulates) {
+          bool accumulates, const void* scales) {
   const c10::cuda::CUDAGuard guard(out.device());
   log_plan("gemm", "cuBLAS", a.sizes(), " times ", b.sizes());
   if (c10::toRealValueType(a.scalar_type()) == c10::kDouble) {
     // This variable has cuBLAS emulate float64 in fixed point, which loses small entries. Pedantic
     // overrules it, but is kept for that case, as it may also turn off the tensor cores.
     static const bool may_emulate = c10::utils::has_env("CUBLAS_EMULATE_DOUBLE_PRECISION");
-    multiply<double>(out, a, b, accumulates,
+    multiply<double>(out, a, b, accumulates, scales,
                      may_emulate ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F);
   } else {
     // Pedantic keeps the environment from turning on TF32. For 16-bit types, whose products are
     // exact in any case, it would turn off the tensor cores.
-    multiply<float>(out, a, b, accumulates,
+    multiply<float>(out, a, b, accumulates, scales,
                     a.element_size() == 2 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_PEDANTIC);
   }
 }

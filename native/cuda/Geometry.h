@@ -9,5 +9,7 @@ inline constexpr int kPortableClusterBlocks = 8;
 inline constexpr int kMaxClusterBlocks = 16;
 // The widest load or store.
 inline constexpr int kPackBytes = 16;
+// The GEMM on warpgroups counts rows and columns in 32 bits.
+inline constexpr int kMaxWarpgroupSide = 0x7ffff000;
 
 }  // namespace aten_ops::native::cuda

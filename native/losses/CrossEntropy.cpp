@@ -3,7 +3,6 @@
 #include <ATen/ops/empty.h>
 
 #include "dispatch/LossesStubs.h"
-#include "dispatch/Types.h"
 #include "native/core/Checks.h"
 #include "native/losses/LogitRows.h"
 #include "native/losses/Reduction.h"
@@ -41,19 +40,12 @@ struct LossArguments {
 
   int64_t dim() const { return class_dim(self); }
 
-  void check_floating_operand(const char* name, const at::Tensor& tensor) const {
-    TORCH_CHECK(is_same_or_opmath(self.scalar_type(), tensor.scalar_type()), op, ": expected ",
-                name, " to have the dtype of self, ", self.scalar_type(),
-                self.element_size() == 2 ? ", or Float" : "", ", but got ", tensor.scalar_type());
-    check_same_device(op, {name, &tensor}, {"self", &self});
-  }
-
   void check() const {
     check_logits(op, self, dim());
     if (target.is_floating_point()) {
       check_shape(op, {"a floating target, as the classes' probabilities,", &target},
                   self.sym_sizes());
-      check_floating_operand("target", target);
+      check_beside_logits(op, {"target", &target}, {"self", &self});
       TORCH_CHECK(call.ignore_index < 0, op,
                   ": expected ignore_index to be negative, as target holds probabilities, but got ",
                   call.ignore_index);
@@ -63,13 +55,10 @@ struct LossArguments {
       check_shape(op, {"target", &target}, shape_of_rows(self, dim()));
     }
     if (weight.defined()) {
-      check_floating_operand("weight", weight);
+      check_beside_logits(op, {"weight", &weight}, {"self", &self});
       check_shape(op, {"weight", &weight}, {self.sym_size(dim())});
     }
-    TORCH_CHECK(0 <= call.smoothing && call.smoothing <= 1, op,
-                ": expected label_smoothing to be in [0, 1], but got ", call.smoothing);
-    TORCH_CHECK(0 <= call.z_loss && call.z_loss <= kLargest<float>, op,
-                ": expected z_loss to be finite and not negative, but got ", call.z_loss);
+    check_smoothing_and_z_loss(op, call.smoothing, call.z_loss);
     check_scale(op, "softcap", call.softcap);
   }
 

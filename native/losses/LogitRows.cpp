@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "dispatch/LossesStubs.h"
-#include "native/core/Checks.h"
+#include "dispatch/Types.h"
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_measure_logits_stub);
@@ -25,13 +25,10 @@ bool has_adjacent_inner_classes(const at::Tensor& self, int64_t dim) {
 template <typename Stub>
 void run_on_rows(Stub& stub, const LogitRows& rows, RowOperand output, const at::Tensor& grad,
                  LogitsCall call) {
-  const int64_t classes = rows.logits.size(rows.dim);
   const bool has_indices = !rows.target.is_floating_point();
-  if (const auto bad =
-          has_indices ? find_bad_target(rows.target, classes, call.ignore_index) : std::nullopt) {
-    TORCH_CHECK_INDEX(false, rows.op, ": expected ", call.is_loss ? "target" : "index",
-                      " to be in [0, ", classes, ") or ignore_index, ", call.ignore_index,
-                      ", but got ", bad->value, " for row ", bad->sample);
+  if (has_indices) {
+    check_targets(rows.op, call.is_loss, rows.target, rows.logits.size(rows.dim),
+                  call.ignore_index);
   }
   const bool is_moved = has_adjacent_inner_classes(rows.logits, rows.dim);
   const auto moved = [&](const at::Tensor& tensor, bool is_per_row) {
@@ -58,6 +55,31 @@ void check_scale(const char* op, const char* name, std::optional<double> value) 
   // Within these, every product and quotient of the two scales is a normal float32.
   TORCH_CHECK(!value || (1e-15 <= *value && *value <= 1e15), op, ": expected ", name,
               " to be positive, between 1e-15 and 1e15, but got ", value.value_or(0));
+}
+
+void check_targets(const char* op, bool is_loss, const at::Tensor& targets, int64_t classes,
+                   int64_t ignore_index) {
+  if (const auto bad = find_bad_target(targets, classes, ignore_index)) {
+    TORCH_CHECK_INDEX(false, op, ": expected ", is_loss ? "target" : "index", " to be in [0, ",
+                      classes, ") or ignore_index, ", ignore_index, ", but got ", bad->value,
+                      " for row ", bad->sample);
+  }
+}
+
+void check_smoothing_and_z_loss(const char* op, double smoothing, double z_loss) {
+  TORCH_CHECK(0 <= smoothing && smoothing <= 1, op,
+              ": expected label_smoothing to be in [0, 1], but got ", smoothing);
+  TORCH_CHECK(0 <= z_loss && z_loss <= kLargest<float>, op,
+              ": expected z_loss to be finite and not negative, but got ", z_loss);
+}
+
+void check_beside_logits(const char* op, Argument argument, Argument logits) {
+  const at::ScalarType dtype = logits.tensor->scalar_type();
+  TORCH_CHECK(is_same_or_opmath(dtype, argument.tensor->scalar_type()), op, ": expected ",
+              argument.name, " to have the dtype of ", logits.name, ", ", dtype,
+              logits.tensor->element_size() == 2 ? ", or Float" : "", ", but got ",
+              argument.tensor->scalar_type());
+  check_same_device(op, argument, logits);
 }
 
 void check_logits(const char* op, const at::Tensor& self, int64_t dim) {

@@ -2,13 +2,23 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "native/core/Checks.h"
 #include "native/losses/Logits.h"
 
-// What cross_entropy and token_log_probs share on the host. The classes lie along `dim`.
+// What the operators on logits share on the host. The classes lie along `dim`.
 namespace aten_ops::native {
 
 // For a temperature or a softcap.
 void check_scale(const char* op, const char* name, std::optional<double> value);
+
+// Those that the host can see.
+void check_targets(const char* op, bool is_loss, const at::Tensor& targets, int64_t classes,
+                   int64_t ignore_index);
+
+void check_smoothing_and_z_loss(const char* op, double smoothing, double z_loss);
+
+// For weights or probabilities, which may also have the compute type.
+void check_beside_logits(const char* op, Argument argument, Argument logits);
 
 void check_logits(const char* op, const at::Tensor& self, int64_t dim);
 

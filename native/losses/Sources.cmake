@@ -13,6 +13,15 @@ aten_ops_batch(CrossEntropy.cpp HOST
   registration/losses/CrossEntropyFormulas.cpp
   registration/losses/Distribution.cpp
   registration/losses/TokenLogProbsFormulas.cpp)
+aten_ops_batch(Linear.cpp HOST
+  native/losses/linear/Backward.cpp
+  native/losses/linear/Forward.cpp
+  native/losses/linear/Operands.cpp
+  native/losses/linear/Plan.cpp
+  registration/losses/LinearComposites.cpp
+  registration/losses/LinearFormulas.cpp)
+aten_ops_batch(LinearCpu.cpp CPU
+  native/losses/cpu/LinearKernel.cpp)
 aten_ops_batch(CrossEntropyCpu.cpp CPU
   native/losses/cpu/CrossEntropyKernel.cpp)
 aten_ops_batch(LossesCpu.cpp CPU
@@ -27,3 +36,7 @@ aten_ops_batch(MeasureLogits.cu CUDA
   native/losses/cuda/MeasureLogits.cu)
 aten_ops_batch(LogitGradient.cu CUDA
   native/losses/cuda/LogitGradient.cu)
+aten_ops_batch(Linear.cu CUDA
+  native/losses/cuda/Linear.cu)
+aten_ops_batch(FusedTiles.cu HOPPER
+  native/losses/cuda/FusedTiles.cu)

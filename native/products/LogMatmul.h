@@ -25,4 +25,10 @@ TensorPair log_matmul_backward(const at::Tensor& grad, const at::Tensor& a, cons
                                const at::Tensor& out, const at::Tensor& record,
                                std::array<bool, 2> wanted);
 
+// That of out, from those of a and b.
+using LogMatmulTangent = at::Tensor(const at::Tensor& a, const at::Tensor& b, const at::Tensor& out,
+                                    const at::Tensor& record, const at::Tensor& tangent_a,
+                                    const at::Tensor& tangent_b);
+LogMatmulTangent log_matmul_tangent_meta, log_matmul_tangent;
+
 }  // namespace aten_ops::native

@@ -72,7 +72,7 @@ bool shares_nothing(c10::IntArrayRef a, c10::IntArrayRef b) {
 
 // An operand that has no folded view is copied: on the way in, or out if it is `written`.
 void run_folded(Operands operands, const Folding& folding, int64_t k,
-                std::array<ProductOperand, 2> written, ProductKernel kernel) {
+                std::initializer_list<ProductOperand> written, ProductKernel kernel) {
   Operands targets;
   for (int i = 0; i < kProductOperands; ++i) {
     if (!operands[i].defined()) {
@@ -229,6 +229,11 @@ void run_backward(Operands operands, c10::IntArrayRef a_sizes, c10::IntArrayRef 
   } else {
     run_folded(std::move(operands), {a_sizes, b_sizes}, a_sizes.back(), {kGradA, kGradB}, kernel);
   }
+}
+
+void run_tangent(const Operands& operands, ProductKernel kernel) {
+  run_folded(operands, {operands[kA].sizes(), operands[kB].sizes()}, operands[kA].size(-1), {kGrad},
+             kernel);
 }
 
 TensorPair empty_gradients(c10::SymIntArrayRef a_sizes, c10::SymIntArrayRef b_sizes,

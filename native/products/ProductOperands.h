@@ -42,6 +42,9 @@ void run_forward(const at::Tensor& a, const at::Tensor& b, const at::Tensor& out
 void run_backward(PerOperand<at::Tensor, kProductOperands> operands, c10::IntArrayRef a_sizes,
                   c10::IntArrayRef b_sizes, ProductKernel kernel);
 
+// Writes operands[kGrad] from all the others. Nothing is empty.
+void run_tangent(const PerOperand<at::Tensor, kProductOperands>& operands, ProductKernel kernel);
+
 // New tensors for the gradients that `wanted` names. The others are undefined.
 TensorPair empty_gradients(c10::SymIntArrayRef a_sizes, c10::SymIntArrayRef b_sizes,
                            std::array<bool, 2> wanted, const at::TensorOptions& options);

@@ -19,9 +19,13 @@ aten_ops_batch(Products.cu CUDA
   native/products/cuda/Factors.cu
   native/products/cuda/LogMatmul.cu
   native/products/cuda/LogMatmulBackward.cu
+  native/products/cuda/LogMatmulTangent.cu
+  native/products/cuda/LopsidedForward.cu
   native/products/cuda/MaxMatmul.cu
   native/products/cuda/MaxMatmulBackward.cu
   native/products/cuda/TensorBackward.cu
   native/products/cuda/TensorForward.cu
   registration/products/CudaKernels.cpp
   OPTIONS "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${has_threads}>:-Xptxas=--split-compile=2>")
+aten_ops_batch(WarpgroupForward.cu HOPPER
+  native/products/cuda/WarpgroupForward.cu)

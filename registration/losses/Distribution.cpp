@@ -34,16 +34,25 @@ at::Tensor one_hot(const at::Tensor& index, const at::Tensor& logits, int64_t di
 Distribution::Distribution(const at::Tensor& logits, int64_t dim, double temperature,
                            std::optional<double> softcap)
     : dim_(dim), temperature_(temperature), softcap_(softcap), capped_(logits) {
+  const at::ScalarType wide = at::toOpMathType(logits.scalar_type());
+  at::Tensor values = logits;
   if (softcap) {
     // tanh is flat long before, and further out the square of cosh overflows.
-    ratios_ = (widen(logits) / *softcap).clamp(-40, 40);
+    const at::Tensor x = logits.to(at::kDouble).clamp(-40 * *softcap, 40 * *softcap);
+    ratios_ = (x / *softcap).to(wide);
     capped_ = ratios_.tanh() * *softcap;
+    // Less the largest, without the roundings of two values of tanh, which would show in small
+    // probabilities.
+    const at::Tensor top = x.detach().amax(dim, /*keepdim=*/true);
+    values = ((x - top) / *softcap).sinh() / (x / *softcap).cosh() *
+             (*softcap / (top / *softcap).cosh());
   }
-  log_probs_ = wide_log_softmax(capped_, dim);
+  log_probs_ = wide_log_softmax(values, dim);
   if (temperature != 1) {
     // Dividing the logits themselves would round at their magnitude.
     log_probs_ = wide_log_softmax(log_probs_ / temperature, dim);
   }
+  log_probs_ = log_probs_.to(wide);
 }
 
 at::Tensor Distribution::logsumexp() const {

@@ -1,6 +1,7 @@
 #include "native/losses/CrossEntropy.h"
 #include "native/losses/MultiMarginLoss.h"
 #include "native/losses/TokenLogProbs.h"
+#include "native/losses/linear/LinearLogits.h"
 #include "registration/Define.h"
 #include "registration/losses/BatchedForms.h"
 #include "registration/losses/Composites.h"
@@ -69,6 +70,35 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
          "grad_logsumexp, Tensor record, Tensor self, Tensor index, int ignore_index, float "
          "temperature, float? softcap) -> Tensor",
          native::token_log_probs_backward, native::token_log_probs_backward_meta);
+
+  define_composite(m,
+                   "linear_cross_entropy(Tensor input, Tensor linear_weight, Tensor target, *, "
+                   "Tensor? linear_bias=None, Tensor? weight=None, int ignore_index=-100, str "
+                   "reduction=\"mean\", float label_smoothing=0.0, float z_loss=0.0, float "
+                   "temperature=1.0, float? softcap=None, int? workspace=None) -> Tensor",
+                   composite::linear_cross_entropy);
+  define_composite(
+      m,
+      "linear_token_log_probs(Tensor input, Tensor linear_weight, Tensor index, *, Tensor? "
+      "linear_bias=None, int ignore_index=-100, float temperature=1.0, float? softcap=None, int? "
+      "workspace=None) -> (Tensor log_probs, Tensor entropy, Tensor logsumexp)",
+      composite::linear_token_log_probs);
+  const std::string linear_arguments =
+      "Tensor input, Tensor weight, Tensor? bias, Tensor index, Tensor? shares, int ignore_index, "
+      "float temperature, float? softcap, bool is_loss, int? workspace, ";
+  const Definition linear_logits =
+      define(m,
+             "_linear_logits(" + linear_arguments +
+                 "SymInt? kept) -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
+             native::linear_logits, native::linear_logits_meta);
+  define_batched_form(m, linear_logits, batched::one_by_one);
+  const Definition linear_logits_backward =
+      define(m,
+             "_linear_logits_backward(Tensor? grad_log_probs, Tensor? grad_entropy, Tensor? "
+             "grad_logsumexp, Tensor? grad_smoothing, Tensor record, Tensor kept, " +
+                 linear_arguments + "bool[3] wanted) -> (Tensor, Tensor, Tensor)",
+             native::linear_logits_backward, native::linear_logits_backward_meta);
+  define_batched_form(m, linear_logits_backward, batched::one_by_one);
 }
 
 }  // namespace aten_ops

@@ -145,6 +145,41 @@ struct BackwardFormulas {
   }
 };
 
+// Second derivatives subtract the tangent from terms of its size, so they find it anew, with more
+// digits.
+struct TangentFormulas {
+  static constexpr const char* kOp = "aten_ops::_log_matmul_tangent";
+  static constexpr const char* kNode = "AtenOpsLogMatmulTangentBackward";
+  using Signature = native::LogMatmulTangent;
+
+  static auto save(const Tensor& /*result*/, const Tensor& a, const Tensor& b, const Tensor& out,
+                   const Tensor& record, const Tensor& da, const Tensor& db) {
+    return std::tuple(a, b, out, record, da, db);
+  }
+
+  static Gradients backward(Wanted wanted, const Tensor& g, const Tensor& a, const Tensor& b,
+                            const Tensor& out, const Tensor& record, const Tensor& da,
+                            const Tensor& db) {
+    const Weights w{a, b, out, record};
+    const Tensor dout = wanted[0] || wanted[1] ? w.out_tangent(da, db) : Tensor();
+    return {wanted[0] ? w.marginal_tangent({g}, kA, da, db, dout) : Tensor(),
+            wanted[1] ? w.marginal_tangent({g}, kB, da, db, dout) : Tensor(),
+            Tensor(),
+            Tensor(),
+            wanted[4] ? w.marginal({g}, kA) : Tensor(),
+            wanted[5] ? w.marginal({g}, kB) : Tensor()};
+  }
+
+  static Tensor jvp(Tangents t, const Tensor& /*result*/, const Tensor& a, const Tensor& b,
+                    const Tensor& out, const Tensor& record, const Tensor& da, const Tensor& db) {
+    const Weights w{a, b, out, record};
+    const Tensor of_out = w.out_tangent(t[0], t[1]);
+    return w.out_tangent(t[4], t[5]) +
+           w.marginal_tangent(with({}, kA, da), kOut, t[0], t[1], of_out) +
+           w.marginal_tangent(with({}, kB, db), kOut, t[0], t[1], of_out);
+  }
+};
+
 Tensor Weights::marginal(const Factors& factors, int64_t kept) const {
   if (kept != kOut && factors[kept].defined()) {
     return factors[kept] * marginal(with(factors, kept, {}), kept);
@@ -174,9 +209,9 @@ struct ForwardFormulas {
     return {grad_a, grad_b};
   }
 
-  static Tensor jvp(Tangents tangents, const TensorPair& /*result*/, const Tensor& a,
-                    const Tensor& b) {
-    return Weights{a, b}.out_tangent(tangents[0], tangents[1]);
+  static Tensor jvp(Tangents tangents, const TensorPair& result, const Tensor& a, const Tensor& b) {
+    return call<TangentFormulas>(a, b, std::get<0>(result).detach(), std::get<1>(result),
+                                 tangents[0], tangents[1]);
   }
 };
 
@@ -198,6 +233,7 @@ TORCH_LIBRARY_IMPL(aten_ops, Autograd, m) {
   m.impl("log_matmul", TORCH_FN(log_matmul));
   bind<ForwardFormulas>(m);
   bind<BackwardFormulas>(m);
+  bind<TangentFormulas>(m);
   bind<MarginalFormulas>(m);
   // Differentiating this operator throws. With no kernel here, it would only warn.
   m.impl("_log_matmul_direct", torch::autograd::autogradNotImplementedFallback());

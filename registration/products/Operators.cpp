@@ -20,6 +20,10 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
          "wanted) -> (Tensor, Tensor)",
          native::log_matmul_backward, native::log_matmul_backward_meta);
   define(m,
+         "_log_matmul_tangent(Tensor a, Tensor b, Tensor out, Tensor record, Tensor tangent_a, "
+         "Tensor tangent_b) -> Tensor",
+         native::log_matmul_tangent, native::log_matmul_tangent_meta);
+  define(m,
          "_log_matmul_marginal(Tensor a, Tensor b, Tensor? on_out, Tensor? on_a, Tensor? on_b, int "
          "kept) -> Tensor",
          native::log_matmul_marginal, native::log_matmul_marginal_meta);

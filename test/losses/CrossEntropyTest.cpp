@@ -242,6 +242,13 @@ TEST_P(CrossEntropy, BadArgumentsAreNamed) {
   EXPECT_TRUE(throws([&] { backward(record[0], 1); }, {"record", "[4, 2]"}));
 }
 
+TEST_P(CrossEntropy, GradientOfProbabilitiesKeepsItsDigitsUnderALargeSoftcap) {
+  const at::Tensor x = random({200, 2}, 20) + 900;
+  const at::Tensor grad = random({}).to(at::toOpMathType(dtype()));
+  EXPECT_TRUE(
+      cross_entropy_check(x, full({200, 2}, 0.5), {.reduction = "sum", .softcap = 1000}, grad)());
+}
+
 INSTANTIATE_OP_TESTS(CrossEntropy);
 
 using CrossEntropyHigherOrders = OpTest;

@@ -7,23 +7,31 @@
 #include "test/support/Derivatives.h"
 
 namespace aten_ops::test {
-namespace {
 
-struct Verdicts {
-  testing::AssertionResult first_failure = testing::AssertionSuccess();
+void Verdicts::add(const char* what, const at::Tensor& actual, at::ScalarType dtype,
+                   const Expected& expected) {
+  if (first_failure) {
+    first_failure = actual.scalar_type() == dtype
+                        ? matches(actual.detach(), expected)
+                        : testing::AssertionFailure() << "got " << actual.scalar_type();
+    first_failure << " in " << what;
+  }
+}
 
-  void add(const char* what, const at::Tensor& actual, at::ScalarType dtype,
-           const Expected& expected) {
-    if (first_failure) {
-      first_failure = actual.scalar_type() == dtype
-                          ? matches(actual.detach(), expected)
-                          : testing::AssertionFailure() << "got " << actual.scalar_type();
-      first_failure << " in " << what;
+std::array<std::vector<at::Tensor>, 2> Verdicts::add_tokens(
+    const std::array<at::Tensor, 3>& results, at::ScalarType dtype,
+    const std::array<Expected, 4>& expected, const std::vector<at::Tensor>& grads) {
+  constexpr std::array kNames{"the log-probabilities", "the entropy", "the logsumexp"};
+  std::array<std::vector<at::Tensor>, 2> used;
+  for (size_t i = 0; i < results.size(); ++i) {
+    add(kNames.at(i), results.at(i), at::toOpMathType(dtype), expected.at(i));
+    if (grads[i].defined()) {
+      used[0].push_back(results.at(i));
+      used[1].push_back(grads[i]);
     }
   }
-};
-
-}  // namespace
+  return used;
+}
 
 Check cross_entropy_check(const at::Tensor& logits, const at::Tensor& target,
                           const reference::LossOptions& options, const at::Tensor& grad) {
@@ -50,21 +58,12 @@ Check token_log_probs_check(const at::Tensor& logits, const at::Tensor& index,
                             const reference::TokenOptions& options,
                             const std::vector<at::Tensor>& grads) {
   return [=, expected = reference::token_log_probs(logits, index, options, grads)] {
-    constexpr std::array kNames{"the log-probabilities", "the entropy", "the logsumexp"};
     const at::Tensor x = leaf(logits);
     const auto [log_probs, entropy, logsumexp] =
         token_log_probs(x, index, options.ignore_index, options.temperature, options.softcap);
-    const std::array results{log_probs, entropy, logsumexp};
     Verdicts verdicts;
-    std::vector<at::Tensor> used;
-    std::vector<at::Tensor> incoming;
-    for (size_t i = 0; i < results.size(); ++i) {
-      verdicts.add(kNames.at(i), results.at(i), at::toOpMathType(x.scalar_type()), expected.at(i));
-      if (grads[i].defined()) {
-        used.push_back(results.at(i));
-        incoming.push_back(grads[i]);
-      }
-    }
+    const auto [used, incoming] =
+        verdicts.add_tokens({log_probs, entropy, logsumexp}, x.scalar_type(), expected, grads);
     verdicts.add("the gradient", torch::autograd::grad(used, {x}, incoming)[0], x.scalar_type(),
                  expected[3]);
     return verdicts.first_failure;

@@ -153,7 +153,7 @@ ExpectedLoss cross_entropy(const at::Tensor& self, const at::Tensor& target,
     if (is_ignored(i)) {
       continue;
     }
-    const Softmax row(logits[i], 1, options.softcap);
+    const Softmax row(logits[i], options.temperature, options.softcap);
     const Real g = grads[i][0] / divisor;
     const Real z = options.z_loss;
     Seeds seeds{.target = index_of(i),

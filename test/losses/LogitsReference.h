@@ -14,6 +14,7 @@ struct LossOptions {
   double smoothing = 0;
   double z_loss = 0;
   std::optional<double> softcap{};
+  double temperature = 1;  // which only the linear loss has
 };
 
 struct ExpectedLoss {

@@ -4,6 +4,7 @@ import torch
 from support import Growth, Row
 
 from benchmarks.workloads import cross_entropy as timed_logits
+from benchmarks.workloads import linear as timed_linear
 from benchmarks.workloads import losses as timed
 
 ops = torch.ops.aten_ops
@@ -57,6 +58,28 @@ def token_log_probs(x, index, *, ignore_index=-100, temperature=1, softcap=None)
     return picked, -(every.exp() * every).sum(-1), x.logsumexp(-1)
 
 
+def linear_cross_entropy(x, w, target, *, linear_bias=None, temperature=1, softcap=None, **options):
+    logits = capped(torch.nn.functional.linear(x, w, linear_bias), softcap) / temperature
+    return cross_entropy(logits.movedim(-1, min(x.dim() - 1, 1)), target, **options)
+
+
+def linear_token_log_probs(x, w, index, *, linear_bias=None, **options):
+    return token_log_probs(torch.nn.functional.linear(x, w, linear_bias), index, **options)
+
+
+def linear_losses(name, definition, is_weighted=False, **options):
+    def both(function):
+        def call(x):
+            x, index = x.view(6, 2), torch.tensor([1, 0, 1], device=x.device)
+            weights = {"weight": x[0].abs()} if is_weighted else {}
+            results = function(x[:3], x[3:5], index, linear_bias=x[5], **weights, **options)
+            return results if torch.is_tensor(results) else torch.stack(results)
+
+        return call
+
+    return {f"{name}, {options}": (both(getattr(ops, name)), both(definition))}
+
+
 def cross_entropies(name, arguments, **options):
     def both(function):
         return lambda x: function(
@@ -86,6 +109,10 @@ EVERYTHING = {"label_smoothing": 0.2, "z_loss": 0.1, "softcap": 2.0}
 
 def with_targets(x):
     return x, torch.randint(x.shape[1], x.shape[:1], device=x.device)
+
+
+def with_layer_targets(x, w):
+    return x, w, torch.randint(len(w), x.shape[:1], device=x.device)
 
 
 ROWS = [
@@ -130,6 +157,22 @@ ROWS = [
         (0, 0),
         options={"ignore_index": 1, "temperature": 0.7},
     ),
+    Row("linear_cross_entropy", "n×4 3×4 labels", lambda *xs: xs, linear_cross_entropy),
+    Row(
+        "linear_cross_entropy",
+        "n×4 3×4 labels",
+        lambda *xs: xs,
+        linear_cross_entropy,
+        (0, None, 0),
+        options={"reduction": "none", "ignore_index": 1, "temperature": 0.7, **EVERYTHING},
+    ),
+    Row(
+        "linear_token_log_probs",
+        "n×4 3×4 labels",
+        lambda *xs: xs,
+        lambda *arguments: linear_token_log_probs(*arguments)[0],
+        (0, None, 0),
+    ),
 ]
 
 FUNCTIONS = {
@@ -145,18 +188,26 @@ FUNCTIONS = {
     **cross_entropies("weighted probabilities", lambda x, _: x.view(4, 3)[:3], **EVERYTHING),
     **token_results(),
     **token_results(ignore_index=1, temperature=0.7, softcap=2.0),
+    **linear_losses("linear_cross_entropy", linear_cross_entropy, ignore_index=0),
+    **linear_losses("linear_cross_entropy", linear_cross_entropy, is_weighted=True, **EVERYTHING),
+    **linear_losses("linear_token_log_probs", linear_token_log_probs, ignore_index=0, softcap=2.0),
 }
 
 EXPANDED = {
     "multi_margin_loss": lambda x, labels: (x(4), labels, 1, 1.0, None, "none"),
     "cross_entropy": lambda x, labels: (x(4), labels),
     "token_log_probs": lambda x, labels: (x(4), labels),
+    "linear_cross_entropy": lambda x, labels: (x(4), x(4)[:3], labels),
+    "linear_token_log_probs": lambda x, labels: (x(4), x(4)[:3], labels),
     "chain_marginals": lambda x, _: (x(4, 4), x(4)[:4]),
 }
 
 GROWTH = dict.fromkeys(
     ["multi_margin_loss", "cross_entropy", "token_log_probs"],
     Growth({"r": 512, "c": 4096}, "rc", "rc", with_targets),
+) | dict.fromkeys(
+    ["linear_cross_entropy", "linear_token_log_probs"],
+    Growth({"r": 128, "h": 128, "c": 4096}, "rh ch", "rhc", with_layer_targets),
 )
 
 OUT_OF_MEMORY = {}
@@ -174,4 +225,6 @@ WORKLOADS = [
     timed_logits.smoothed(4, 9),
     timed_logits.capped(4, 9),
     timed_logits.token_log_probs(4, 9),
+    timed_linear.loss(4, 8, 9, dtype=torch.float32),
+    timed_linear.forward(4, 8, 9, has_entropy=True),
 ]

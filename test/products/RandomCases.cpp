@@ -20,6 +20,9 @@ std::array<at::Tensor, 2> draw_operands(Case& c) {
     // These fill tiles, and one size is long enough for several blocks to share a sum.
     sizes = {1, c.between(52, 64), c.between(52, 64), c.between(52, 64)};
     sizes[c.between(1, 3)] = c.one_in(2) ? c.between(97, 130) : c.between(512, 540);
+  } else if (c.is_cuda() && c.one_in(30)) {
+    // These fill the tiles of warpgroups.
+    sizes = {1, c.between(200, 256), c.between(128, 135), c.between(100, 128)};
   } else if (c.one_in(c.is_cuda() ? 5 : 50)) {
     // A few very long sums.
     const auto side = [&] { return c.one_of<int64_t>({1, 2, 5}); };
@@ -86,12 +89,17 @@ Names plans(at::DeviceType device) {
                     {{"log_matmul", "max_matmul"}, {"Along"}, splits},
                     {{"direct"}, {"Columns", "Rows", "Batch"}}});
   }
+  Names routes{"Blocks", "Tall", "Wide", "Deep"};
+  if (has_warpgroups()) {
+    routes.emplace_back("Warpgroups");
+  }
   return phrases(
       {{certified, {"Shallow", "Small", "Direct", "Tensor"}},
        {{"max_matmul", "max_matmul_backward"}, {"Shallow", "Small", "Direct"}},
        {{"direct Tiled", "gemm Small", "scatter"}, splits},
        {{"direct Thin"}, {"1x1", "1x4", "4x1", "4x4"}, {"lengthwise", "crosswise"}, splits},
-       {{"gemm Large whole"}}});
+       {{"gemm Large whole"}},
+       {{"tensor"}, routes}});
 }
 
 thread_local std::optional<ProductStrategy> drawn_strategy;

@@ -83,5 +83,6 @@ WORKLOADS = [
     timed.log_matmul(2, 3, 4, 5, "sharp"),
     timed.log_matmul(2, 40, 40, 40, "banded"),
     timed.log_matmul_with_backward(2, 3, 4, 5),
+    timed.log_matmul_tangent(2, 3, 4, 5),
     timed.max_matmul(2, 3, 4, 5),
 ]

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "dispatch/LossesStubs.h"
+
 namespace aten_ops::test::property {
 namespace {
 
@@ -70,6 +72,10 @@ Names row_plans(at::DeviceType device, const Names& kernels) {
   return phrases({{kernels,
                    {"Registers", "Packed", "SubWarp", "Block", "Cluster", "Split", "Columns",
                     "SplitColumns"}}});
+}
+
+bool has_warpgroups() {
+  return at::native::aten_ops_can_fuse_stub(at::kCUDA, c10::Device(at::kCUDA, 0));
 }
 
 DeviceLimits drawn_limits(DeviceLimits real) {

@@ -2,10 +2,13 @@
 
 import itertools
 import os
+import sys
+import tempfile
 import time
 import unittest
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import aten_ops
 import torch
@@ -45,6 +48,27 @@ class NeedsCuda:
         # If the interpreter is exiting by then, the process aborts.
         time.sleep(0.2)
         super().tearDownClass()
+
+
+def _worker(rank, check, count, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    torch.distributed.init_process_group(
+        "gloo", f"file://{folder}/store", timedelta(seconds=120), world_size=count, rank=rank
+    )
+    check(torch.distributed.device_mesh.init_device_mesh("cpu", (count,)))
+    torch.distributed.destroy_process_group()
+    # Gloo's threads outlive the group, and take the GIL to drop the last collective's tensors. If
+    # the interpreter is exiting by then, the process aborts. A failed check does not come here.
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def in_processes(check, count):
+    """Runs check(mesh) on each rank of a mesh of CPU processes."""
+    with tempfile.TemporaryDirectory() as folder:
+        torch.multiprocessing.spawn(_worker, (check, count, folder), nprocs=count)
 
 
 def first(result):

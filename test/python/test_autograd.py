@@ -44,7 +44,7 @@ class OnCpu(Case):
         for name, (ours, stock) in FUNCTIONS.items():
             if "linear_combination" in name or "complex" in name:
                 continue  # it keeps its dtype, or has none of 16 bits
-            if "matmul" in name and "constant" not in name:
+            if ("matmul" in name and "constant" not in name) or name.startswith("linear_"):
                 continue  # both operands come from x, so its gradient rounds more than once
             with torch.autocast(self.device, dtype=torch.bfloat16):
                 y = ours(x)

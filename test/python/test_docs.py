@@ -2,12 +2,27 @@
 
 import re
 import unittest
+from types import SimpleNamespace
 
 import aten_ops
 import torch
 
 from toolchain import snippets
 from toolchain.shell import ROOT
+
+
+class Model(torch.nn.Module):
+    """A classifier of images or, given labels, a language model."""
+
+    def __init__(self):
+        super().__init__()
+        self.lm_head = torch.nn.Linear(4, 3)
+
+    def forward(self, x, labels=None):
+        if labels is None:
+            return self.lm_head(x)
+        logits = self.lm_head(torch.eye(4)[x])
+        return SimpleNamespace(loss=torch.nn.functional.cross_entropy(logits, labels))
 
 
 def names_that_snippets_assume():
@@ -20,7 +35,10 @@ def names_that_snippets_assume():
         "state": torch.randn(2, 3),
         "transitions": torch.randn(3, 3),
         "class_weights": torch.rand(3),
-        "model": torch.nn.Linear(4, 3),
+        "model": Model(),
+        "input_ids": torch.tensor([3, 1]),
+        "hidden": torch.randn(2, 4, 8),
+        "head": torch.nn.Linear(8, 3),
         "criterion": torch.nn.CrossEntropyLoss(),
         "images": torch.randn(2, 4),
         "labels": torch.tensor([0, 2]),

@@ -1,14 +1,11 @@
 """The table's operators on DTensors, in two processes."""
 
 import itertools
-import os
-import tempfile
 import unittest
-from datetime import timedelta
 
 import aten_ops
 import torch
-from support import first
+from support import first, in_processes
 from tables import ROWS
 from torch.testing import assert_close
 
@@ -80,22 +77,13 @@ def check_that_a_mean_only_adds_up_totals(mesh):
     assert_close(inferred.full_tensor(), loss.full_tensor())
 
 
-def worker(rank, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    torch.distributed.init_process_group(
-        "gloo", f"file://{folder}/store", timedelta(seconds=120), world_size=2, rank=rank
-    )
-    mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
+def check_all(mesh):
     for row in ROWS:
         check_row(row, mesh)
     check_that_a_mean_only_adds_up_totals(mesh)
-    torch.distributed.destroy_process_group()
 
 
 @unittest.skipUnless(torch.distributed.is_available(), "this torch has no torch.distributed")
 class Sharding(unittest.TestCase):
     def test_any_placement_gives_the_whole_tensors_results(self):
-        with tempfile.TemporaryDirectory() as folder:
-            torch.multiprocessing.spawn(worker, (folder,), nprocs=2)
+        in_processes(check_all, 2)

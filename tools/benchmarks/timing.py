@@ -48,6 +48,23 @@ def on_gpu(call: Call) -> float:
     return _between_events(call, flush, min(max(int(30_000 / estimate), 5), 31))
 
 
+def at_full_power(call: Call) -> float:
+    """Device time of a long call, once the power limit has set the GPU's clock for it."""
+
+    def mean_of(calls: int) -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for _ in range(calls):
+            call()
+        end.record()
+        torch.cuda.synchronize()
+        return float(start.elapsed_time(end)) * 1e3 / calls
+
+    calls = max(int(120_000 / mean_of(1)), 1)
+    mean_of(calls)
+    return mean_of(calls)
+
+
 def in_graph(call: Call) -> float:
     """Device time, by replaying a CUDA graph of several calls."""
     call()

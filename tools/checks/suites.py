@@ -21,7 +21,7 @@ def ctest(configured: build.Build, *arguments: str, targets: Sequence[str] = ("a
     # Suites run side by side, where threads that spin would take the cores from each other.
     env = {"OMP_WAIT_POLICY": "passive", **configured.env}
     if python := configured.torch.python:
-        folders = [env.get("PYTHONPATH"), str(environment.test_packages(python))]
+        folders = [env.get("PYTHONPATH"), *map(str, environment.test_packages(python))]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     options = ["--output-on-failure", "--no-tests=error", f"-j{build.jobs()}", *arguments]
     run(configured.cmake.with_name("ctest"), "--test-dir", configured.folder, *options, env=env)

@@ -16,17 +16,20 @@ function(_aten_ops_batch result name)
   return(PROPAGATE ${result})
 endfunction()
 
-# aten_ops_batch(<name> <HOST | CPU | CUDA> <source>... [OPTIONS <compiler option>...])
-#   HOST  compiled once
-#   CPU   compiled once per instruction set
-#   CUDA  left out of a build without CUDA; the name's extension decides the compiler
+# aten_ops_batch(<name> <HOST | CPU | CUDA | HOPPER> <source>... [OPTIONS <compiler option>...])
+#   HOST    compiled once
+#   CPU     compiled once per instruction set
+#   CUDA    left out of a build without CUDA; the name's extension decides the compiler
+#   HOPPER  likewise, but compiled for sm_90a alone, and to be launched only there
 function(aten_ops_batch name kind)
   cmake_parse_arguments(batch "" "" OPTIONS ${ARGN})
   set(targets aten_ops_objects)
   if(kind STREQUAL "CPU")
     list(TRANSFORM ATEN_OPS_CPU_CAPABILITIES PREPEND aten_ops_cpu_ OUTPUT_VARIABLE targets)
-  elseif(kind STREQUAL "CUDA" AND NOT ATEN_OPS_WITH_CUDA)
+  elseif(NOT kind STREQUAL "HOST" AND NOT ATEN_OPS_WITH_CUDA)
     return()
+  elseif(kind STREQUAL "HOPPER")
+    set(targets aten_ops_hopper)
   endif()
   _aten_ops_batch(sources ${name} ${batch_UNPARSED_ARGUMENTS})
   if(batch_OPTIONS)
@@ -38,6 +41,14 @@ function(aten_ops_batch name kind)
     target_sources(${target} PRIVATE ${sources})
   endforeach()
 endfunction()
+
+if(ATEN_OPS_WITH_CUDA)
+  # Apart from the rest, whose PTX must also serve later GPUs.
+  add_library(aten_ops_hopper OBJECT)
+  set_target_properties(aten_ops_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
+  target_link_libraries(aten_ops_hopper PRIVATE aten_ops_options)
+  target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_hopper>)
+endif()
 
 file(GLOB source_lists CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/native/*/Sources.cmake")
 foreach(source_list IN LISTS source_lists)

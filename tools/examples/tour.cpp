@@ -83,6 +83,11 @@ bool compare_operators(at::Device device) {
   agree &= compare(
       "token_log_probs", [&] { return std::get<0>(aten_ops::token_log_probs(scores, labels)); },
       [&] { return at::log_softmax(scores, 1).gather(1, labels.unsqueeze(1)).squeeze(1); }, 0);
+  const at::Tensor hidden = random({scores.size(0), 64});
+  const at::Tensor head = random({scores.size(1), 64}) / 8;
+  agree &= compare(
+      "linear_cross_entropy", [&] { return aten_ops::linear_cross_entropy(hidden, head, labels); },
+      [&] { return at::cross_entropy_loss(hidden.mm(head.t()), labels); }, 0);
   agree &= compare(
       "linear_combination", [&] { return aten_ops::linear_combination(slices, coefficients); },
       [&] { return at::_compute_linear_combination(slices, coefficients); }, 1e-5);

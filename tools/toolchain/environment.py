@@ -13,6 +13,10 @@ PINS = {
     "torch": "2.11.0",
     "numpy": "",  # torch warns on import without it
     "expecttest": "0.3.0",
+    "transformers": "5.27.1",
+    "psutil": "7.2.2",
+    "accelerate": "1.16.0",
+    "peft": "0.22.0",
     "cmake": "4.5.1",
     "ninja": "1.13.2",
     "clang-format": "22.1.8",
@@ -58,15 +62,24 @@ def install(*packages: str) -> Path:
     return programs
 
 
-def test_packages(python: Path) -> Path:
-    """A folder with what PyTorch's own test inputs import, which stays out of the user's Python."""
-    requirement = f"expecttest=={PINS['expecttest']}"
-    folder = cache_folder() / requirement.replace("==", "-")
-    if not folder.exists():
-        output_of(python, "-m", "pip", "install", "--retries=0", f"--target={folder}", requirement)
-    if not folder.exists():
-        say("cannot install expecttest: the tests that need it will skip")
-    return folder
+def test_packages(python: Path) -> list[Path]:
+    """Folders with what only the tests import, which stays out of the user's Python."""
+    folders = []
+    # The last two would bring a torch of their own, and transformers has what else they need.
+    for names, options in (
+        (["expecttest"], []),
+        (["transformers", "psutil"], []),
+        (["accelerate", "peft"], ["--no-deps"]),
+    ):
+        requirements = [f"{name}=={PINS[name]}" for name in names]
+        folder = cache_folder() / "-".join(requirements).replace("==", "-")
+        pip = ["-m", "pip", "install", "--retries=0", f"--target={folder}", *options]
+        if not folder.exists():
+            output_of(python, *pip, *requirements)
+        if not folder.exists():
+            say(f"cannot install {names[0]}: the tests that need it will skip")
+        folders.append(folder)
+    return folders
 
 
 def _libtorch_on_prefix_path() -> Path | None:

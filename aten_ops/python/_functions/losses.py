@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .._library import ops
+from . import _vocabulary
 from ._arguments import Indices, Numbers, as_indices, as_number, as_numbers, as_target
 
 
@@ -43,10 +44,11 @@ def cross_entropy(
         z_loss: This multiple of the squared logsumexp joins the loss of each row that counts.
         softcap: With this c, a logit x counts as `c * tanh(x / c)`.
     """
-    result: Tensor = ops.cross_entropy.default(
+    result: Tensor = _vocabulary.run(
+        ops.cross_entropy.default,
         input,
         as_target(target, input),
-        as_numbers(weight, input),
+        weight=as_numbers(weight, input),
         ignore_index=as_number("ignore_index", ignore_index),
         reduction=reduction,
         label_smoothing=as_number("label_smoothing", label_smoothing),
@@ -75,12 +77,94 @@ def token_log_probs(
         temperature: The logits are divided by this, after the softcap.
         softcap: With this c, a logit x counts as `c * tanh(x / c)`.
     """
-    results = ops.token_log_probs.default(
+    results = _vocabulary.run(
+        ops.token_log_probs.default,
         input,
         as_indices(index, input.device),
         ignore_index=as_number("ignore_index", ignore_index),
         temperature=as_number("temperature", temperature),
         softcap=as_number("softcap", softcap),
+    )
+    return TokenLogProbs(results[0], results[1], results[2])
+
+
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Indices,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Numbers | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+    z_loss: float = 0.0,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+    workspace: int | None = None,
+) -> Tensor:
+    """`cross_entropy` of `F.linear(input, linear_weight, linear_bias)`, without those logits.
+
+    It costs little more than the layer's matrix products, and never rounds a logit to 16 bits.
+
+    Args:
+        input: Hidden states (..., H).
+        linear_weight: (V, H).
+        target: A class for each token, (...), int64 or int32.
+        linear_bias: (V).
+        weight: A factor for each class, (V).
+        ignore_index: A token with this class has no loss and no gradient, whatever it holds.
+        reduction: "none", "sum" or "mean", which divides by the weights of the tokens' classes.
+        label_smoothing: The share of the target that is spread evenly over the classes.
+        z_loss: This multiple of the squared logsumexp joins the loss of each token that counts.
+        temperature: The logits are divided by this, after the softcap.
+        softcap: With this c, a logit x counts as `c * tanh(x / c)`.
+        workspace: The most bytes to hold beyond the gradients and a few numbers a token. The
+            default is 2 GiB. Less costs up to a third more time.
+    """
+    result: Tensor = _vocabulary.run(
+        ops.linear_cross_entropy.default,
+        input,
+        linear_weight,
+        as_indices(target, input.device),
+        linear_bias=linear_bias,
+        weight=as_numbers(weight, input),
+        ignore_index=as_number("ignore_index", ignore_index),
+        reduction=reduction,
+        label_smoothing=as_number("label_smoothing", label_smoothing),
+        z_loss=as_number("z_loss", z_loss),
+        temperature=as_number("temperature", temperature),
+        softcap=as_number("softcap", softcap),
+        workspace=as_number("workspace", workspace),
+    )
+    return result
+
+
+def linear_token_log_probs(
+    input: Tensor,
+    linear_weight: Tensor,
+    index: Indices,
+    *,
+    linear_bias: Tensor | None = None,
+    ignore_index: int = -100,
+    temperature: float = 1.0,
+    softcap: float | None = None,
+    workspace: int | None = None,
+) -> TokenLogProbs:
+    """`token_log_probs` of `F.linear(input, linear_weight, linear_bias)`, without those logits.
+
+    The arguments are those of `token_log_probs` and `linear_cross_entropy`.
+    """
+    results = _vocabulary.run(
+        ops.linear_token_log_probs.default,
+        input,
+        linear_weight,
+        as_indices(index, input.device),
+        linear_bias=linear_bias,
+        ignore_index=as_number("ignore_index", ignore_index),
+        temperature=as_number("temperature", temperature),
+        softcap=as_number("softcap", softcap),
+        workspace=as_number("workspace", workspace),
     )
     return TokenLogProbs(results[0], results[1], results[2])
 

@@ -1,6 +1,7 @@
 """The samples of a loss are independent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ._signature import Names, Operand, Signature, if_wanted, signature_of
 
@@ -90,3 +91,31 @@ def _token_log_probs_backward(
     rows = [..., *range(index.ndim)]
     incoming = [None if g is None else rows for g in (g_log_probs, g_entropy, g_logsumexp)]
     return Signature([*incoming, [None, *rows], rows, rows], [rows])
+
+
+def _linear(index: Operand, bias: Operand | None, shares: Operand | None) -> list[Names | None]:
+    """The names of the input, the weight, the bias, the index and the shares."""
+    tokens = [..., *range(index.ndim)]
+    return [tokens, [], None if bias is None else [], tokens, None if shares is None else []]
+
+
+@signature_of("_linear_logits")
+def _linear_logits(
+    _x: Operand,
+    _w: Operand,
+    bias: Operand | None,
+    index: Operand,
+    shares: Operand | None,
+    *_: object,
+) -> Signature:
+    inputs = _linear(index, bias, shares)
+    return Signature(inputs, [inputs[0]] * 6)
+
+
+@signature_of("_linear_logits_backward")
+def _linear_logits_backward(*arguments: Any) -> Signature:  # noqa: ANN401
+    grads, (bias, index, shares), wanted = arguments[:4], arguments[8:11], arguments[-1]
+    inputs = _linear(index, bias, shares)
+    tokens = inputs[0]
+    incoming = [None if g is None else tokens for g in grads]
+    return Signature([*incoming, tokens, tokens, *inputs], if_wanted(wanted, tokens, [], []))

@@ -65,6 +65,12 @@ def _log_matmul_backward(
     return Signature([out, *operands, out, out], if_wanted(wanted, *operands))
 
 
+@signature_of("_log_matmul_tangent", align=_align_ranks)
+def _log_matmul_tangent(a: Operand, b: Operand, *_: Operand) -> Signature:
+    out, *operands = _names(a.shape, b.shape)
+    return Signature([*operands, out, out, *operands], [out])
+
+
 @signature_of("_log_matmul_marginal", align=_align_ranks)
 def _log_matmul_marginal(
     a: Operand,

@@ -10,5 +10,7 @@ ClassSumsKernel class_sums;
 LogitsKernel measure_logits;
 LogitsKernel logit_gradient;
 TotalLossKernel total_loss;
+LinearStageKernel linear_stage;
+LogitTilesKernel given_tiles;
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

@@ -10,5 +10,9 @@ ClassSumsKernel class_sums;
 LogitsKernel measure_logits;
 LogitsKernel logit_gradient;
 TotalLossKernel total_loss;
+LinearStageKernel linear_stage;
+LogitTilesKernel given_tiles;
+LogitTilesKernel fused_tiles;
+CanFuseKernel can_fuse;
 
 }  // namespace aten_ops::native::cuda

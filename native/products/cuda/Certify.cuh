@@ -15,6 +15,15 @@ __device__ T exact_factor(T score, T shift) {
   return factor > 0 ? ::fma(factor, rounding_of_sum(score, -shift, difference), factor) : factor;
 }
 
+// After kCarryPeriod additions. It returns the new total, and leaves its rounding error in `sum`,
+// or at the end the total.
+template <typename T>
+__device__ T carried(T& sum, T total, bool is_last) {
+  const T after = total + sum;
+  sum = is_last ? after : sum - (after - total);
+  return after;
+}
+
 // row_shift + column_shift + log(sum), for a normal sum.
 __device__ inline float certified_log(float row_shift, float column_shift, float sum) {
   constexpr float kLog2 = 0.69314718055994530942F;
@@ -32,32 +41,31 @@ __device__ inline double certified_log(double row_shift, double column_shift, do
   return shifted_log(shift, sum) + rounding_of_sum(row_shift, column_shift, shift);
 }
 
-template <typename T>
+template <typename T, size_t Rows = kPatch>
 struct CertifiedPatch {
-  Patch<T> out;       // NaN where the output is pending
-  PatchMask pending;  // for the direct method
+  Patch<T, Rows, kPatch> out;  // NaN where the output is pending
+  PatchMask pending;           // for the direct method
 };
 
 // cannot_underflow(i, j) says whether a sum of 0 is a true -inf.
-template <typename T, typename Predicate>
-__device__ CertifiedPatch<T> certify(const Patch<T>& sums, const PatchPlace& place,
-                                     const PatchRow<T>& row_shifts,
-                                     const PatchRow<T>& column_shifts, T least_sum,
-                                     const Predicate& cannot_underflow) {
-  CertifiedPatch<T> result{make_patch([&](int i, int j) {
-                             return certified_log(row_shifts[i], column_shifts[j], sums[i][j]);
-                           }),
-                           {0}};
+template <typename T, size_t Rows, typename RowShifts, typename Predicate>
+__device__ CertifiedPatch<T, Rows> certify(const Patch<T, Rows, kPatch>& sums,
+                                           const PatchPlace& place, const RowShifts& row_shifts,
+                                           const PatchRow<T>& column_shifts, T least_sum,
+                                           const Predicate& cannot_underflow) {
+  CertifiedPatch<T, Rows> result{
+      make_patch<Rows, kPatch>(
+          [&](int i, int j) { return certified_log(row_shifts[i], column_shifts[j], sums[i][j]); }),
+      {0}};
   // One test for the whole patch, as most pass. A NaN shows in the total.
-  constexpr int kEntries = kPatch * kPatch;
+  constexpr int kEntries = Rows * kPatch;
   const auto sum = [&](int entry) { return sums[entry / kPatch][entry % kPatch]; };
-  const auto reach = [](const PatchRow<T>& shifts) {
-    return fold_tree<kPatch>([&](int i) { return ::fabs(shifts[i]); }, Max{});
-  };
+  const T reach = fold_tree<Rows>([&](int i) { return ::fabs(row_shifts[i]); }, Max{}) +
+                  fold_tree<kPatch>([&](int j) { return ::fabs(column_shifts[j]); }, Max{});
   const T least = fold_tree<kEntries>(sum, [](T x, T y) { return ::fmin(x, y); });
-  const T total = fold_tree<kEntries>(sum, Plus{}) + reach(row_shifts) + reach(column_shifts);
+  const T total = fold_tree<kEntries>(sum, Plus{}) + reach;
   if (!(least >= least_sum && total < kInfinity<T>)) {
-    result.pending = PatchMask::where([&](int i, int j) {
+    result.pending = PatchMask::where<Rows, kPatch>([&](int i, int j) {
       if (sums[i][j] >= least_sum && ::fabs(row_shifts[i] + column_shifts[j]) < kInfinity<T>) {
         return false;
       }

@@ -58,6 +58,14 @@ struct RedoFlags {
 
   __device__ bool exist() const { return flags != nullptr; }
 
+  // Ahead of a kernel that only sets them. All threads of a grid call this.
+  __device__ void clear(int64_t items) const {
+    for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < items * item_stride;
+         i += int64_t{gridDim.x} * blockDim.x) {
+      flags[i] = 0;
+    }
+  }
+
   __device__ uint8_t& at(int64_t item, int64_t row, int64_t column) const {
     return *Matrix<uint8_t>{flags + item * item_stride, strides}.at(row / kBlock, column / kBlock);
   }

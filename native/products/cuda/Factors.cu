@@ -9,23 +9,6 @@
 namespace aten_ops::native::cuda {
 namespace {
 
-// Of a line's scores. The least leaves out -inf, and both leave out NaN.
-template <typename T>
-struct alignas(2 * sizeof(T)) Range {
-  T greatest;
-  T least;
-
-  static __device__ Range none() { return {-kLargest<T>, kInfinity<T>}; }
-  static __device__ Range of(T score) {
-    return {score, score > -kInfinity<T> ? score : kInfinity<T>};
-  }
-
-  __device__ void merge(const Range& other) {
-    greatest = ::fmax(greatest, other.greatest);
-    least = ::fmin(least, other.least);
-  }
-};
-
 template <typename T>
 using StripRanges = std::array<Range<T>, kBlock>;
 
@@ -40,6 +23,8 @@ struct FactorWork {
   int64_t part_depth;
   StripRanges<T>* partials;
   Phase phase;
+  FactorLayout layout;
+  RedoFlags to_clear;
 };
 
 // Merges the ranges that each thread has of the lines of its patch. The whole block calls this.
@@ -58,8 +43,7 @@ __device__ void merge_ranges(std::array<Range<T>, kPatch> own, int patch_row, bo
   for (int distance = low; distance < high; distance *= 2) {
 #pragma unroll
     for (Range<T>& range : own) {
-      range.merge({__shfl_xor_sync(0xffffffffU, range.greatest, distance),
-                   __shfl_xor_sync(0xffffffffU, range.least, distance)});
+      range.merge_lanes(distance);
     }
   }
   if ((lane & (high - low)) == 0) {
@@ -78,6 +62,24 @@ __device__ void merge_ranges(std::array<Range<T>, kPatch> own, int patch_row, bo
     merged[threadIdx.x] = range;
   }
   __syncthreads();
+}
+
+// A patch of block `block` of a strip that has `blocks` of them. See FactorLayout.
+__device__ inline void store_as_lines(void* strip, int64_t blocks, int64_t block, int2 patch,
+                                      bool is_a, const Patch<float>& factors) {
+  using Parts = Encoded<float>;
+  const Parts parts = Parts::from(factors);
+#pragma unroll
+  for (int i = 0; i < kPatch; ++i) {
+    const int in_group = patch.x % 4 * 2 + (is_a ? i / 2 + i % 2 * 8 : i % 2 + i / 2 * 8);
+    uint2* line = static_cast<uint2*>(strip) +
+                  ((patch.x / 4 * 16 + in_group) * blocks + block) * 2 * kBlockPatches;
+#pragma unroll
+    for (int part = Parts::kHigh; part <= Parts::kLow; ++part) {
+      line[part * kBlockPatches + patch.y] = {parts.words[Parts::place(part, i, 0)],
+                                              parts.words[Parts::place(part, i, 1)]};
+    }
+  }
 }
 
 template <typename scalar_t, typename T = Opmath<scalar_t>>
@@ -108,6 +110,7 @@ __global__ void __launch_bounds__(max_factor_threads(sizeof(T)))
         -kInfinity<T>);
   };
   overlap_with_neighbours();
+  work.to_clear.clear(work.products.count);
 
   std::array<Range<T>, kPatch> own;
   own.fill(Range<T>::none());
@@ -137,16 +140,23 @@ __global__ void __launch_bounds__(max_factor_threads(sizeof(T)))
   if (part == 0 && threadIdx.x < kBlock) {
     const int64_t line = factors.line(item, strip * kBlock + threadIdx.x);
     factors.shifts[line] = ranges[threadIdx.x].greatest;
-    factors.floors[line] = ranges[threadIdx.x].least - ranges[threadIdx.x].greatest;
+    factors.floors[line] = ranges[threadIdx.x].floor();
   }
   const auto shifts =
       PatchRow<T>::generate([&](int i) { return ranges[patch.x * kPatch + i].greatest; });
   // This reads backwards, as the end of the strip is the likeliest to be in the cache.
   for (int64_t block = end - 1 - offset; block >= begin; block -= step) {
     const Patch<T> values = load(block);
-    factors.blocks.at(item, strip, block).store(patch.x, patch.y, make_patch([&](int i, int k) {
-                                                  return exact_factor(values[i][k], shifts[i]);
-                                                }));
+    const Patch<T> own_factors =
+        make_patch([&](int i, int k) { return exact_factor(values[i][k], shifts[i]); });
+    if constexpr (std::is_same_v<scalar_t, float>) {
+      if (work.layout == FactorLayout::Lines) {
+        store_as_lines(&factors.blocks.at(item, strip, 0), factors.blocks.columns, block, patch,
+                       is_a, own_factors);
+        continue;
+      }
+    }
+    factors.blocks.at(item, strip, block).store(patch.x, patch.y, own_factors);
   }
 }
 
@@ -157,7 +167,8 @@ int64_t count_strips(const MatrixProducts& products) {
 }  // namespace
 
 template <typename T>
-FactorPair<T>::FactorPair(const MatrixProducts& products, const DeviceLimits& limits)
+FactorPair<T>::FactorPair(const MatrixProducts& products, const DeviceLimits& limits,
+                          FactorLayout layout, const RedoFlags& to_clear)
     : blocks_(products.count() * count_strips(products) * ceil_div(products.shape.k, kBlock)),
       lines_(2 * products.count() * count_strips(products) * kBlock) {
   const int64_t count = products.count();
@@ -182,7 +193,7 @@ FactorPair<T>::FactorPair(const MatrixProducts& products, const DeviceLimits& li
                {.blocks = strips * parts, .threads = plan.threads, .overlaps_previous = true},
                FactorWork<T>{DeviceProducts(products), sides_, IndexDigit(parts),
                              IndexDigit(count_strips(products)), plan.split.depth, partials.get(),
-                             phase});
+                             phase, layout, to_clear});
       }
     });
   };

@@ -4,6 +4,7 @@
 #include "native/cuda/Workspace.h"
 #include "native/cuda/device/AsyncCopy.cuh"
 #include "native/cuda/device/Overlap.cuh"
+#include "native/products/cuda/Certify.cuh"
 #include "native/products/cuda/DeviceProducts.cuh"
 #include "native/products/cuda/Mma.cuh"
 
@@ -48,14 +49,6 @@ __device__ void store_sums(T* block, const LanePatches<T>& sums) {
   store_lines(own + kPatch * kSumsPitch, kSumsPitch, sums[1]);
 }
 
-template <typename T>
-__device__ void add_to(LanePatches<T>& sums, const LanePatches<T>& terms) {
-#pragma unroll
-  for (int half = 0; half < kHalves; ++half) {
-    for_each_entry([&](int i, int j) { sums[half][i][j] += terms[half][i][j]; });
-  }
-}
-
 // Copies the blocks of `Lines` lines to shared memory, one step of depth at a time.
 template <typename T, bool IsTransposed, int Lines, int Threads>
 class BlockStream {
@@ -87,18 +80,13 @@ class BlockStream {
   int lines_;
 };
 
-// Moves what it can of each sum to `totals`, and leaves the rounding error in its place.
 template <typename T, size_t Count>
 __device__ void carry(std::array<LanePatches<T>, Count>& sums, volatile T* totals, bool is_last) {
 #pragma unroll
   for (size_t patch = 0; patch < Count * kHalves; ++patch) {
     for_each_entry([&](int i, int j) {
-      T& sum = sums[patch / kHalves][patch % kHalves][i][j];
       volatile T& total = totals[(patch * kPatch + i) * kPatch + j];
-      const T before = total;
-      const T after = before + sum;
-      total = after;
-      sum = is_last ? after : sum - (after - before);
+      total = carried<T>(sums[patch / kHalves][patch % kHalves][i][j], total, is_last);
     });
   }
 }
@@ -127,7 +115,6 @@ __global__ void __launch_bounds__(kGemmThreads<IsLarge>)
   constexpr int kColumns = kShape.columns();
   constexpr int kOwn = kShape.blocks_per_warp;
   constexpr int kStages = GemmTile::stages(sizeof(T));
-  constexpr int kCarryPeriod = 64;  // additions in a row, each of which may round the same way
   using Left = Fragment<T, Epilogue::kLeftIsTransposed>;
   using Right = Fragment<T, Epilogue::kRightIsTransposed>;
   struct Stage {

@@ -6,6 +6,7 @@ namespace aten_ops::native::cuda {
 
 LogMatmulKernel log_matmul;
 LogMatmulBackwardKernel log_matmul_backward;
+LogMatmulTangentKernel log_matmul_tangent;
 MaxMatmulKernel max_matmul;
 MaxMatmulBackwardKernel max_matmul_backward;
 

@@ -25,29 +25,35 @@ void launch_direct(const MatrixProducts& products, const DeviceLimits& limits,
   const Workspace<State> partials(parts > 1 ? parts * count * shape.m * shape.n : 0);
   const DirectWork<State> work{DeviceProducts(products), redo_flags,       shape,
                                IndexDigit(parts),        plan.split.depth, partials.get()};
-  const auto run = [&](auto kernel, const auto& grid, int blocks_per_group) {
+  const auto run = [&](auto kernel, int64_t blocks, const auto&... arguments) {
     launch(kernel, products.device,
-           {.blocks = grid.blocks(count) * blocks_per_group,
-            .threads = kDirectThreads,
-            .overlaps_previous = true},
-           work, grid);
+           {.blocks = blocks, .threads = kDirectThreads, .overlaps_previous = true}, work,
+           arguments...);
   };
 
   if (plan.is_tiled) {
-    run(tiled_kernel<Reduction>, TileGrid(shape), parts);
+    const TileGrid grid(shape);
+    const int64_t tiles = grid.blocks(count) * parts;
+    // An odd stride spreads a band or a column of flags over the blocks.
+    const int64_t resident = limits.multiprocessors * kTiledBlocksPerMultiprocessor<Reduction> - 1;
+    const int64_t most = kMayTakeSeveralTiles<Reduction> && redo_flags.flags != nullptr
+                             ? std::max<int64_t>(resident, 1)
+                             : tiles;
+    run(tiled_kernel<Reduction>, std::min(tiles, most), grid, tiles);
   } else {
     const ThinGrid grid(ceil_div(shape.m, plan.rows), ceil_div(shape.n, plan.columns),
                         plan.goes_down, {plan.lanes, plan.is_lengthwise});
     dispatch_width<1, kPatch>(plan.rows, [&]<int Rows>() {
       dispatch_width<1, kPatch>(plan.columns, [&]<int Columns>() {
-        run(thin_kernel<Reduction, Rows, Columns>, grid, parts);
+        run(thin_kernel<Reduction, Rows, Columns>, grid.blocks(count) * parts, grid);
       });
     });
   }
   if (parts > 1) {
     constexpr int kPartsPerLane = 8;
     const Lanes lanes(ceil_power_of_two(ceil_div(parts, kPartsPerLane)), /*adjacent=*/false);
-    run(merge_kernel<Reduction>, ThinGrid(shape.m, shape.n, /*down=*/false, lanes), 1);
+    const ThinGrid grid(shape.m, shape.n, /*down=*/false, lanes);
+    run(merge_kernel<Reduction>, grid.blocks(count), grid);
   }
 }
 

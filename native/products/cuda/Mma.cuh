@@ -22,6 +22,21 @@ __device__ inline int lane_column(int half) {
   return static_cast<int>(threadIdx.x) % 4 + 4 * half;
 }
 
+// That patch of a block of a matrix.
+__device__ inline PatchPlace lane_place(int64_t rows, int64_t columns, int64_t row, int64_t column,
+                                        int half) {
+  return PatchPlace::in(rows, columns, row * kBlock + lane_row() * kPatch,
+                        column * kBlock + lane_column(half) * kPatch);
+}
+
+template <typename T>
+__device__ void add_to(LanePatches<T>& sums, const LanePatches<T>& terms) {
+#pragma unroll
+  for (int half = 0; half < kHalves; ++half) {
+    for_each_entry([&](int i, int j) { sums[half][i][j] += terms[half][i][j]; });
+  }
+}
+
 // A lane's share of a block in shared memory, which is stored as depth x lines if `IsTransposed`.
 // float64 would overflow the registers, so it is read only when it is used.
 template <typename T, bool IsTransposed>

@@ -210,6 +210,42 @@ FactorPlan plan_factors(int64_t count, const ProductShape& shape, int value_byte
   return {static_cast<int>(step * kThreadsPerBlock), split_depth(depth, parts, step, step)};
 }
 
+TensorRoute plan_tensor_route(int64_t count, const ProductShape& shape, c10::ScalarType dtype,
+                              const DeviceLimits& limits) {
+  const auto [m, k, n] = shape;
+  const auto [shorter, longer] = std::minmax({m, n});
+  if (dtype != c10::kFloat) {
+    return TensorRoute::Blocks;
+  }
+  // Beyond this, each warp's reading all factors of the shorter side costs more than it saves.
+  constexpr int64_t kWidestTall = 256;
+  if (k <= kMaxShortSide && shorter <= kWidestTall && longer >= 8 * shorter) {
+    return m > n ? TensorRoute::Tall : TensorRoute::Wide;
+  }
+  // Its merge takes a thread block for each four outputs.
+  constexpr int64_t kMostDeep = 16;
+  if (longer <= kMaxShortSide && k >= 8 * kMaxShortSide && count <= kMostDeep) {
+    return TensorRoute::Deep;
+  }
+  // Warpgroups are 5/3 as fast, if their tiles of 256 x 128 fill the GPU's pairs of
+  // multiprocessors.
+  const int64_t outputs =
+      round_up(count * ceil_div(m, 256) * ceil_div(n, 128), ceil_div(limits.multiprocessors, 2)) *
+      256 * 128;
+  const bool fits =
+      std::max(count * round_up(longer, kBlock), 2 * round_up(k, kBlock)) <= kMaxWarpgroupSide;
+  return limits.has_warpgroups() && fits && k >= 4 * kBlock && 5 * count * m * n >= 3 * outputs
+             ? TensorRoute::Warpgroups
+             : TensorRoute::Blocks;
+}
+
+Split plan_deep(int64_t count, int64_t depth, const DeviceLimits& limits) {
+  const int64_t blocks = ceil_div(depth, kBlock);
+  const int64_t resident =
+      std::max<int64_t>(limits.multiprocessors * kDeepBlocksPerMultiprocessor / count, 1);
+  return split_depth(blocks, round_up(ceil_div(blocks, kCarryPeriod), resident), 2, 1);
+}
+
 GemmPlan plan_gemm(int64_t count, const ProductShape& shape, int value_bytes,
                    const DeviceLimits& limits) {
   const auto tiles = [&](const GemmTile& tile) {
@@ -234,6 +270,11 @@ GemmPlan plan_gemm(int64_t count, const ProductShape& shape, int value_bytes,
 std::ostream& operator<<(std::ostream& out, ProductStrategy strategy) {
   constexpr std::array kNames{"Shallow", "Small", "Direct", "Tensor"};
   return out << kNames.at(static_cast<size_t>(strategy));
+}
+
+std::ostream& operator<<(std::ostream& out, TensorRoute route) {
+  constexpr std::array kNames{"Blocks", "Warpgroups", "Tall", "Wide", "Deep"};
+  return out << kNames.at(static_cast<size_t>(route));
 }
 
 std::ostream& operator<<(std::ostream& out, const ProductProblem& problem) {

@@ -131,6 +131,27 @@ struct FactorPlan {
 FactorPlan plan_factors(int64_t count, const ProductShape& shape, int value_bytes,
                         const DeviceLimits& limits);
 
+// How the Tensor strategy computes its forward product. All but the first are for float32.
+enum class TensorRoute : uint8_t {
+  Blocks,      // from stored factors, on mma.sync
+  Warpgroups,  // the same on wgmma
+  Tall,        // for a long M and a short K, whose factors of a are never stored
+  Wide,        // that, transposed
+  Deep,        // for a long K and a short M and N, whose factors are never stored
+};
+
+inline constexpr int kMaxShortSide = 2 * kBlock;
+// The additions of blocks' products that a plain running sum takes. Each may round the same way.
+inline constexpr int kCarryPeriod = 64;
+
+TensorRoute plan_tensor_route(int64_t count, const ProductShape& shape, c10::ScalarType dtype,
+                              const DeviceLimits& limits);
+
+inline constexpr int kDeepBlocksPerMultiprocessor = 2;  // with more, its registers spill
+
+// In blocks of kBlock.
+Split plan_deep(int64_t count, int64_t depth, const DeviceLimits& limits);
+
 // A block of the GEMM, in blocks of kBlock x kBlock.
 struct GemmTile {
   int warps_down;
@@ -157,6 +178,7 @@ GemmPlan plan_gemm(int64_t count, const ProductShape& shape, int value_bytes,
                    const DeviceLimits& limits);
 
 std::ostream& operator<<(std::ostream& out, ProductStrategy strategy);
+std::ostream& operator<<(std::ostream& out, TensorRoute route);
 std::ostream& operator<<(std::ostream& out, const ProductProblem& problem);
 std::ostream& operator<<(std::ostream& out, const Split& split);
 std::ostream& operator<<(std::ostream& out, const DirectPlan& plan);

@@ -107,12 +107,11 @@ struct GradientWriter {
     const LanePatches<T> factors{load(0), load(1)};
 #pragma unroll
     for (int half = 0; half < kHalves; ++half) {
-      store_patch(
-          product.matrix<T>(kGradA),
-          PatchPlace::in(product.shape.m, product.shape.k, row * kBlock + lane_row() * kPatch,
-                         column * kBlock + lane_column(half) * kPatch),
-          make_patch(
-              [&](int i, int j) { return factors[half][i][j] * sums[half][i][j] * unscale; }));
+      store_patch(product.matrix<T>(kGradA),
+                  lane_place(product.shape.m, product.shape.k, row, column, half),
+                  make_patch([&](int i, int j) {
+                    return factors[half][i][j] * sums[half][i][j] * unscale;
+                  }));
     }
   }
 };

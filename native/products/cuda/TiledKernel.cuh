@@ -287,32 +287,75 @@ constexpr int kTiledBlocksPerMultiprocessor =
     direct_blocks_per_multiprocessor(sizeof(typename Reduction::T)) +
     (Reduction::State::kMainLoop == MainLoop::BestPatch ? 1 : 0);
 
+// Where the part of a tile with this index is.
+struct TilePart {
+  int64_t part;
+  int64_t column;
+  int64_t row;
+  int64_t item;
+
+  template <typename Work>
+  __device__ TilePart(const Work& work, const TileGrid& grid, int64_t index)
+      : part(work.parts.take(index)),
+        column(grid.columns.take(index) * kTile),
+        row(grid.rows.take(index) * kTile),
+        item(index) {}
+};
+
+// Whether any of this block's tiles has a flag. Four threads look at each.
+template <typename Work>
+__device__ bool has_flagged_tile(const Work& work, const TileGrid& grid, int64_t count) {
+  bool is_flagged = false;
+  for (int64_t index = blockIdx.x + int64_t{threadIdx.x / 4} * gridDim.x; index < count;
+       index += int64_t{kDirectThreads / 4} * gridDim.x) {
+    const TilePart tile(work, grid, index);
+    is_flagged |=
+        work.is_in_play(tile.item, PatchPlace::in(work.shape.m, work.shape.n,
+                                                  tile.row + threadIdx.x / 2 % 2 * kBlock,
+                                                  tile.column + threadIdx.x % 2 * kBlock));
+  }
+  return __syncthreads_or(is_flagged) != 0;
+}
+
 template <typename Reduction>
-__global__ void __launch_bounds__(kDirectThreads, kTiledBlocksPerMultiprocessor<Reduction>)
-    tiled_kernel(const __grid_constant__ DirectWork<typename Reduction::State> work,
-                 const TileGrid grid) {
-  int64_t index = blockIdx.x;
-  const int64_t part = work.parts.take(index);
-  const int64_t column = grid.columns.take(index) * kTile;
-  const int64_t row = grid.rows.take(index) * kTile;
-  const int64_t item = index;
+__device__ void reduce_tile(const DirectWork<typename Reduction::State>& work,
+                            const TilePart& own) {
   const int i0 = static_cast<int>(threadIdx.x) / kTilePatches * kPatch;
   const int j0 = static_cast<int>(threadIdx.x) % kTilePatches * kPatch;
-  const PatchPlace place = PatchPlace::in(work.shape.m, work.shape.n, row + i0, column + j0);
-  overlap_with_neighbours();
-  if (work.redo_flags.exist() && __syncthreads_or(work.is_in_play(item, place)) == 0) {
+  const PatchPlace place =
+      PatchPlace::in(work.shape.m, work.shape.n, own.row + i0, own.column + j0);
+  if (work.redo_flags.exist() && __syncthreads_or(work.is_in_play(own.item, place)) == 0) {
     return;
   }
-
-  const Reduction reduction{work.products[item]};
-  const Tile<Reduction> tile{reduction, work, item, part, row, column};
-  const PatchMask wanted = work.template wanted<kPatch, kPatch>(reduction, item, place);
+  const Reduction reduction{work.products[own.item]};
+  const Tile<Reduction> tile{reduction, work, own.item, own.part, own.row, own.column};
+  const PatchMask wanted = work.template wanted<kPatch, kPatch>(reduction, own.item, place);
   if constexpr (Reduction::State::kMainLoop == MainLoop::MaxThenSum) {
     if (work.redo_flags.exist() && compute_if_few(tile, i0, j0, wanted)) {
       return;
     }
   }
   main_loop<kPatch>(tile, i0, j0, wanted);
+}
+
+// After a certified product, most often nothing is flagged, and a block for each tile would take
+// longer to find that out. The loop costs registers, so the other reductions do without.
+template <typename Reduction>
+inline constexpr bool kMayTakeSeveralTiles = Reduction::State::kMainLoop == MainLoop::MaxThenSum;
+
+template <typename Reduction>
+__global__ void __launch_bounds__(kDirectThreads, kTiledBlocksPerMultiprocessor<Reduction>)
+    tiled_kernel(const __grid_constant__ DirectWork<typename Reduction::State> work,
+                 const __grid_constant__ TileGrid grid, int64_t count) {
+  overlap_with_neighbours();
+  if constexpr (!kMayTakeSeveralTiles<Reduction>) {
+    reduce_tile<Reduction>(work, TilePart(work, grid, blockIdx.x));
+  } else if (gridDim.x == count || has_flagged_tile(work, grid, count)) {
+#pragma unroll 1
+    for (int64_t index = blockIdx.x; index < count; index += gridDim.x) {
+      reduce_tile<Reduction>(work, TilePart(work, grid, index));
+    }
+  }
 }
 
 }  // namespace aten_ops::native::cuda

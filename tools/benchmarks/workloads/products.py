@@ -100,6 +100,28 @@ def log_matmul_with_backward(
     return _workload("log_matmul", size, [scores, "with backward"], prepare)
 
 
+def log_matmul_tangent(batch: int, m: int, k: int, n: int) -> Workload:
+    size = (batch, m, k, n)
+
+    def prepare(device: str) -> Trial:
+        a, b = _operands(size, "dense", device)
+        da, db = _operands(size, "dense", device)
+
+        def tangent(a: Tensor, b: Tensor) -> Tensor:
+            result: Tensor = torch.func.jvp(ops.log_matmul, (a, b), (da, db))[1]
+            return result
+
+        def check(result: Tensor) -> None:
+            weights = _terms(_some_rows(a).double(), b.double()).softmax(-2)
+            sizes = (weights * _terms(_some_rows(da).abs(), db.abs())).sum(-2)
+            expected = (weights * _terms(_some_rows(da), db)).sum(-2)
+            expect(_some_rows(result), expected, 1e-4 * sizes)
+
+        return Trial((a, b), tangent, None, ("forward", partial(ops.log_matmul, a, b)), check)
+
+    return _workload("log_matmul", size, ["forward mode"], prepare)
+
+
 def max_matmul(batch: int, m: int, k: int, n: int) -> Workload:
     size = (batch, m, k, n)
 
@@ -122,8 +144,10 @@ def max_matmul(batch: int, m: int, k: int, n: int) -> Workload:
 
 CASES: Cases = {
     "cuda": [
-        (log_matmul(8, 1024, 1024, 1024), within(0.9, "bmm"), faster(3, "compiled")),
-        (log_matmul(1, 4096, 4096, 4096), within(0.6, "bmm")),
+        (log_matmul(8, 1024, 1024, 1024), within(0.5, "bmm"), faster(3, "compiled")),
+        (log_matmul(1, 4096, 4096, 4096), within(0.35, "bmm")),
+        (log_matmul(1, 200000, 64, 64), within(1.3, "bmm")),
+        (log_matmul(1, 64, 200000, 64), within(1.5, "bmm")),
         (log_matmul(32, 256, 256, 256), within(1.8, "bmm")),
         (log_matmul(1024, 64, 64, 64), within(1.6, "bmm")),
         (log_matmul(16384, 16, 16, 16), within(1, "bmm")),
@@ -136,6 +160,7 @@ CASES: Cases = {
         (log_matmul_with_backward(1, 4096, 4096, 4096), within(3.5, "forward")),
         (log_matmul_with_backward(32, 256, 256, 256), within(3.5, "forward")),
         (log_matmul_with_backward(1024, 64, 64, 64), within(3.5, "forward")),
+        (log_matmul_tangent(8, 1024, 1024, 1024), within(5, "forward")),
         (log_matmul(8, 1024, 1024, 1024, "sharp"), within(1.25, "direct")),
         (log_matmul(64, 1, 512, 512, "sharp"), within(2, "dense")),
         (log_matmul_with_backward(8, 1024, 1024, 1024, "sharp"), within(4, "forward")),
