@@ -36,6 +36,10 @@ void check_wide(const char* op, const char* name, const at::Tensor& tensor, cons
 // Contiguous or, if the logits' classes are adjacent, with adjacent classes.
 at::Tensor empty_gradient(const at::Tensor& self, int64_t dim);
 
+inline const void* data_or_null(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.const_data_ptr() : nullptr;
+}
+
 struct LogitRows {
   const char* op;
   const at::Tensor& logits;

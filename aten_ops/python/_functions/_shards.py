@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import torch
@@ -90,9 +92,7 @@ class Shards:
 
     def exchange(self, *numbers: Tensor) -> tuple[Tensor, ...]:
         """Each with a new first dimension, for the shards."""
-        shards = 1
-        for size, is_split in zip(self.mesh.shape, self.splits_classes, strict=True):
-            shards *= size if is_split else 1
+        shards = math.prod(compress(self.mesh.shape, self.splits_classes))
         stack = torch.stack([x.double() for x in numbers])[None]
         joined = self._joined(stack, self.placements(0, 2), (shards, len(numbers), *self.shape))
         return joined.redistribute(placements=self.placements(None, 2)).to_local().unbind(1)

@@ -132,7 +132,8 @@ class _SplitLogits:
         log_probs, _, logsumexp = self._measure(own)
         # A token whose class is elsewhere finds the 0 at the end.
         count = torch.nn.functional.pad(weights, (0, 1))[own.unsqueeze(-1)].squeeze(-1)
-        loss, mass = _times(count * (1 - smoothing), -log_probs), count * (1 - smoothing)
+        mass = count * (1 - smoothing)
+        loss = _times(mass, -log_probs)
         if is_soft or smoothing:
             # A shard that is all masked has no distribution, and its mass alone decides.
             surprise = self._surprise(shares, is_counted).masked_fill(logsumexp == -torch.inf, 0)

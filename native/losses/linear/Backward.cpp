@@ -45,10 +45,6 @@ Gradients allocate_gradients(const LinearArguments& arguments, const Grads& grad
           gradient(wanted[2], {arguments.weight.sym_size(0)})};
 }
 
-const void* data_of(const at::Tensor& tensor) {
-  return tensor.defined() ? tensor.const_data_ptr() : nullptr;
-}
-
 class LinearGradients {
  public:
   LinearGradients(const LinearOperands& operands, Grads grads, const at::Tensor& shares,
@@ -63,14 +59,14 @@ class LinearGradients {
     const at::Tensor largest_share = shares.defined() ? shares.abs().amax() : shares;
     stage::Weigh weigh{{},
                        uses_kept,
-                       data_of(largest_share),
+                       data_or_null(largest_share),
                        bounds.mutable_data_ptr<double>(),
                        nullptr,
                        factors_.mutable_data_ptr(),
                        scales_.mutable_data_ptr()};
     for (size_t i = 0; i < grads.size(); ++i) {
       grads.at(i) = grads.at(i).defined() ? grads.at(i).contiguous() : at::Tensor();
-      weigh.incoming.at(i) = data_of(grads.at(i));
+      weigh.incoming.at(i) = data_or_null(grads.at(i));
     }
     operands_.run(weigh, 1);
     const at::Tensor largest_bound = bounds.amax();
