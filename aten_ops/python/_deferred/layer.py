@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import TypeGuard
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,15 @@ class Outcomes:
     def __repr__(self) -> str:
         forced_by = dict(self.forced_by)
         return f"{type(self).__name__}(fused={self.fused}, computed={self.computed}, {forced_by=})"
+
+
+def is_plain(tensor: object, device: torch.device) -> TypeGuard[Tensor]:
+    """A subclass may give a call a meaning of its own."""
+    return (
+        isinstance(tensor, Tensor)
+        and type(tensor) in (Tensor, nn.Parameter)
+        and tensor.device == device
+    )
 
 
 def _checksums(tensor: Tensor) -> Tensor:
@@ -60,8 +70,8 @@ class Layer:
         """None if the call is not for our operators. FSDP frees parameters that are borrowed."""
         given = [input, weight] + ([] if bias is None else [bias])
         if (
-            any(type(x) not in (Tensor, nn.Parameter) or x.layout != torch.strided for x in given)
-            or any(x.is_nested or x.is_inference() or x.device != input.device for x in given)
+            not all(is_plain(x, input.device) for x in given)
+            or any(x.layout != torch.strided or x.is_nested or x.is_inference() for x in given)
             or input.device.type not in ("cpu", "cuda")
             or not any(x.requires_grad for x in given)
             or weight.dim() != 2

@@ -8,23 +8,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from .._library import ops
-from .layer import Layer
+from .layer import Layer, is_plain
 from .recipe import Recipe
-
-
-def _is_plain(tensor: object, logits: Tensor) -> bool:
-    return (
-        isinstance(tensor, Tensor)
-        and type(tensor) in (Tensor, torch.nn.Parameter)
-        and tensor.device == logits.device
-    )
 
 
 def _names_a_class_a_row(index: Tensor, logits: Tensor, recipe: Recipe, dim: int) -> bool:
     rows = logits.shape[:dim] + logits.shape[dim + 1 :]
     return (
         recipe.class_dim == dim
-        and _is_plain(index, logits)
+        and is_plain(index, logits.device)
         and index.dtype in (torch.int64, torch.int32)
         and index.shape == rows
     )
@@ -47,7 +39,7 @@ def _cross_entropy(
     if not capped or not _names_a_class_a_row(target, logits, recipe, min(logits.dim() - 1, 1)):
         return None
     if weight is not None:
-        if not _is_plain(weight, logits) or not weight.is_floating_point():
+        if not is_plain(weight, logits.device) or not weight.is_floating_point():
             return None
         weight = weight.to(_wide(layer.weight.dtype))
     with torch.autocast(logits.device.type, enabled=False):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .layer import Layer
+from .layer import Layer, is_plain
 
 aten = torch.ops.aten
 
@@ -108,13 +108,9 @@ class Recipe:
 
     def _with_bias(self, values: Tensor, bias: object, alpha: float) -> Recipe | None:
         if (
-            type(bias) in (Tensor, torch.nn.Parameter)
-            and isinstance(bias, Tensor)
-            and (
-                bias.is_floating_point()
-                and bias.device == values.device
-                and not bias.is_inference()
-            )
+            is_plain(bias, values.device)
+            and bias.is_floating_point()
+            and not bias.is_inference()
             and 0 < bias.dim() <= values.dim()
             and bias.numel() == bias.shape[-1] == values.shape[-1]
         ):
