@@ -150,7 +150,7 @@ at::Tensor cross_entropy_backward(const at::Tensor& grad, const std::optional<at
   if (gradient.numel() > 0) {
     LossArguments arguments(kCrossEntropyBackward, self, target, weight, ignore_index,
                             label_smoothing, z_loss, softcap);
-    arguments.call.divisor = divisor && divisor->defined() ? divisor->const_data_ptr() : nullptr;
+    arguments.call.divisor = data_or_null(divisor.value_or(at::Tensor()));
     arguments.rows(record.contiguous()).write_gradient(gradient, grad, arguments.call);
   }
   return gradient;

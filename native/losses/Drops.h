@@ -11,6 +11,9 @@
 // leave their roundings in the drop, so each formula here starts from x - top.
 namespace aten_ops::native {
 
+// A drop whose exponential is 0. As a factor of that exponential, it stands in for infinity.
+inline constexpr int kDeepestDrop = 1024;
+
 #ifdef __CUDACC__
 #define ATEN_OPS_OUT_OF_LINE inline __device__ __noinline__
 #else

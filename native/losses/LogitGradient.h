@@ -70,7 +70,7 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
     V peak_loss;   // what then takes the place of `loss`
 
     C10_DEVICE V of_probability(const V& drop) const {
-      return M::gradual_exp(V(0) - drop) * M::fma(M::min(drop, V(kDeepest)), entropy, scale);
+      return M::gradual_exp(V(0) - drop) * M::fma(M::min(drop, V(T{kDeepestDrop})), entropy, scale);
     }
 
     C10_DEVICE V without_share(const V& x, const V& drop, const auto& is_target) const {
@@ -82,8 +82,6 @@ class LogitGradient : public RowMap<V, typename Dtype::Scalar, Inputs, 4 - Input
       return M::keep_if(is_read != V(0), [&] { return gradient; });
     }
   };
-
-  static constexpr T kDeepest = 1024;  // a drop whose exponential is 0
 
   // The entropy's gradient has differences of drops for factors, however small these are.
   C10_DEVICE bool may_be_coarse() const {

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "native/core/Checks.h"
+#include "native/core/OptionalData.h"
 #include "native/losses/Logits.h"
 
 // What the operators on logits share on the host. The classes lie along `dim`.
@@ -35,10 +36,6 @@ void check_wide(const char* op, const char* name, const at::Tensor& tensor, cons
 
 // Contiguous or, if the logits' classes are adjacent, with adjacent classes.
 at::Tensor empty_gradient(const at::Tensor& self, int64_t dim);
-
-inline const void* data_or_null(const at::Tensor& tensor) {
-  return tensor.defined() ? tensor.const_data_ptr() : nullptr;
-}
 
 struct LogitRows {
   const char* op;

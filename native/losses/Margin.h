@@ -4,6 +4,7 @@
 #include <ATen/core/TensorBase.h>
 
 #include "native/core/Elements.h"
+#include "native/core/OptionalData.h"
 #include "native/core/Rows.h"
 #include "native/losses/Targets.h"
 
@@ -35,7 +36,7 @@ class Margin {
         low(static_cast<T>(call.margin - high)),
         is_squared(call.p == 2),
         classes(rows.length),
-        weight_(call.weight.defined() ? call.weight.const_data_ptr() : nullptr),
+        weight_(data_or_null(call.weight)),
         grad_scale_(static_cast<T>(1.0 / classes / call.divisor)),
         output_step_(rows.steps[kMarginOutput]),
         score_step_(rows.steps[kScores]),

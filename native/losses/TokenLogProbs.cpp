@@ -28,7 +28,7 @@ c10::SymDimVector record_shape_for(const at::Tensor& self) {
 LogitsCall call_for_tokens(int64_t ignore_index, double temperature, std::optional<double> softcap,
                            const at::Tensor& entropy, const at::Tensor& logsumexp) {
   const auto numbers = [](const at::Tensor& tensor) {
-    return tensor.defined() ? const_cast<void*>(tensor.const_data_ptr()) : nullptr;
+    return const_cast<void*>(data_or_null(tensor));
   };
   return {.is_loss = false,
           .ignore_index = ignore_index,

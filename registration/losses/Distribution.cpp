@@ -39,13 +39,13 @@ Distribution::Distribution(const at::Tensor& logits, int64_t dim, double tempera
   if (softcap) {
     // tanh is flat long before, and further out the square of cosh overflows.
     const at::Tensor x = logits.to(at::kDouble).clamp(-40 * *softcap, 40 * *softcap);
-    ratios_ = (x / *softcap).to(wide);
+    const at::Tensor ratios = x / *softcap;
+    ratios_ = ratios.to(wide);
     capped_ = ratios_.tanh() * *softcap;
     // Less the largest, without the roundings of two values of tanh, which would show in small
     // probabilities.
     const at::Tensor top = x.detach().amax(dim, /*keepdim=*/true);
-    values = ((x - top) / *softcap).sinh() / (x / *softcap).cosh() *
-             (*softcap / (top / *softcap).cosh());
+    values = ((x - top) / *softcap).sinh() / ratios.cosh() * (*softcap / (top / *softcap).cosh());
   }
   log_probs_ = wide_log_softmax(values, dim);
   if (temperature != 1) {

@@ -33,8 +33,10 @@ native::LinearResults linear_results(const native::LinearArguments& given) {
   static const auto op = find_operator<native::LinearLogits>("aten_ops::_linear_logits");
   std::optional<c10::SymInt> kept;
   if (torch::autograd::compute_requires_grad(given.input, given.weight, given.bias)) {
+    native::LinearProblem problem = given.problem();
+    problem.may_borrow = given.is_loss && given.weight.requires_grad();
     // With shares, backward has no use for kept weights.
-    kept = given.shares.defined() ? 0 : native::plan_kept(given.problem());
+    kept = given.shares.defined() ? 0 : native::plan_kept(problem);
   }
   return op.call(given.input, given.weight, autograd::if_defined(given.bias), given.index,
                  autograd::if_defined(given.shares), given.ignore_index, given.temperature,

@@ -90,7 +90,7 @@ TEST_P(MatrixExpScales, BadScalingChangesNoDigits) {
   const at::Tensor balanced = square({-0.1, -0.002, -1e-5, 1, 0, 0, 0, 1, 0});
   const at::Tensor expected = at::real(reference::matrix_exp(balanced));
   in_each_kernel(3, [&](const auto& exp) {
-    for (const double ratio : {0x1p8, 0x1p20, 0x1p40, 0x1p60}) {
+    for (const double ratio : {0x1p8, 3e3, 0x1p20, 1e12, 0x1p40, 7e14, 0x1p60}) {
       const at::Tensor scales = vector({ratio, 1, 1 / ratio});
       const at::Tensor similarity = scales.unsqueeze(1) / scales;
       EXPECT_TRUE(has_entries(exp(balanced * similarity), expected * similarity.cpu(), 100))
@@ -100,7 +100,7 @@ TEST_P(MatrixExpScales, BadScalingChangesNoDigits) {
   const double root = std::sqrt(2);
   const double odd = std::sinh(root) / root;
   in_each_kernel(2, [&](const auto& exp) {
-    for (const double large : {0x1p14, 0x1p43, 0x1p120}) {
+    for (const double large : {1e4, 0x1p14, 1e13, 0x1p43, 0x1p120}) {
       const at::Tensor a = leaf(square({1, large, 1 / large, -1}));
       const at::Tensor result = exp(a);
       const at::Tensor exact =

@@ -119,6 +119,19 @@ TEST_P(LinearLosses, AreRightWithEachOptionWhateverIsKept) {
   }
 }
 
+TEST_P(LinearLosses, AreRightWhereAChunkLiesInTheWeightsGradient) {
+  Layer layer = random_layer(9, 104, 7000);
+  const at::Tensor target = random_targets(9, 7000);
+  // Room for a chunk of all 37 tiles, and for about ten kept ones.
+  layer.workspace = least_workspace(layer, target) + 46 * 9 * 192 * layer.input.element_size();
+  bool has_borrowed = false;
+  const native::Forced<native::PlanListener> listener([&](const std::string& line) {
+    has_borrowed = has_borrowed || line.find("borrowing") != std::string::npos;
+  });
+  check_loss(layer, target);
+  EXPECT_EQ(has_borrowed, dtype() != at::kHalf);
+}
+
 TEST_P(LinearLosses, AreRightAtAnySpreadOfLogits) {
   for (const double spread : {1e-3, 12.0, 40.0, 3000.0}) {
     const Layer layer = random_layer(150, 32, 1500, spread);

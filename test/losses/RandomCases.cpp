@@ -1,5 +1,7 @@
+#include <ATen/Context.h>
 #include <ATen/OpMathType.h>
 #include <ATen/ops/arange.h>
+#include <c10/util/ScopeExit.h>
 
 #include "aten_ops/losses.h"
 #include "native/losses/CrossEntropy.h"
@@ -142,6 +144,24 @@ struct DrawnLayer {
   reference::TokenOptions options;
 };
 
+// initcheck does not see bulk stores, by which 16-bit products write on Hopper, ours and cuBLAS's.
+// So there too these cases fill their new tensors with NaN.
+auto fill_for(const Layer& layer) {
+  const auto set = [](bool fills) {
+    at::globalContext().setDeterministicFillUninitializedMemory(fills);
+  };
+  const bool is_needed = layer.input.element_size() == 2 &&
+                         !at::globalContext().deterministicFillUninitializedMemory();
+  if (is_needed) {
+    set(true);
+  }
+  return c10::make_scope_exit([=] {
+    if (is_needed) {
+      set(false);
+    }
+  });
+}
+
 DrawnLayer draw_layer(Case& c) {
   const at::ScalarType dtype = c.floating_dtype();
   const int64_t classes = c.size(std::min<int64_t>(c.budget(), 20000));
@@ -173,7 +193,10 @@ DrawnLayer draw_layer(Case& c) {
   if (c.one_in(2)) {
     const native::LinearProblem problem{indices.numel(), classes,      shape.back(),
                                         dtype,           !c.is_cuda(), {}};
-    layer.workspace = native::least_workspace(problem, 0).expect_int() * c.size(30);
+    const int64_t least = native::least_workspace(problem, 0).expect_int();
+    // Of so few logits, some are kept only if there is room for all of them and more.
+    const int64_t all = indices.numel() * classes * layer.input.element_size();
+    layer.workspace = c.one_in(2) ? least * c.size(30) : least + all * c.between(10, 19) / 10;
   }
   const reference::TokenOptions options{
       ignore_index, c.one_of({1.0, 1.0, 0.7, 0.1, 3.0}),
@@ -186,6 +209,7 @@ DrawnLayer draw_layer(Case& c) {
 
 void check_linear_cross_entropy(Case& c) {
   const auto [layer, target, drawn] = draw_layer(c);
+  const auto filling = fill_for(layer);
   reference::LossOptions options = draw_loss(c, layer.weight.size(0), layer.input.scalar_type(),
                                              drawn.ignore_index, drawn.softcap);
   options.temperature = drawn.temperature;
@@ -197,6 +221,7 @@ void check_linear_cross_entropy(Case& c) {
 
 void check_linear_token_log_probs(Case& c) {
   const auto [layer, index, options] = draw_layer(c);
+  const auto filling = fill_for(layer);
   require("linear_token_log_probs",
           linear_token_log_probs_check(layer, index, options,
                                        draw_some_incoming(c, index.sizes(), layer.input))());
@@ -226,7 +251,8 @@ Names plans(at::DeviceType device) {
   }
   const Names routes =
       device == at::kCUDA && has_warpgroups() ? Names{"Portable", "Fused"} : Names{"Portable"};
-  std::ranges::copy(phrases({{{"linear_logits", "linear_logits_backward"}, routes}}),
+  std::ranges::copy(phrases({{{"linear_logits", "linear_logits_backward"}, routes},
+                             {{"linear_logits_backward"}, routes, {"borrowing"}}}),
                     std::back_inserter(names));
   return names;
 }

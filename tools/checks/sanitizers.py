@@ -13,7 +13,8 @@ _CPU_TOOLS = "address,undefined,float-cast-overflow"
 _OURS = ["--kernel-name", "kns=aten_ops"]
 _CUDA_TOOLS = {
     "memcheck": _OURS,
-    "racecheck": _OURS,
+    # Told to leave out cuBLAS's kernels for Hopper, it crashes in them, in stock matmul too.
+    "racecheck": [*_OURS, "--kernel-name", "kns=nvjet"],
     "synccheck": _OURS,
     # It must see the stock kernels too, as they write the inputs. It misses the stores of cuBLAS's
     # 16-bit kernels on Hopper, in stock matmul as well, and would report each copy of their results

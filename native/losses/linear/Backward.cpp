@@ -1,6 +1,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/ones.h>
 
+#include <utility>
+
 #include "native/core/Checks.h"
 #include "native/core/IntMath.h"
 #include "native/losses/LogitRows.h"
@@ -86,26 +88,32 @@ class LinearGradients {
   // The gradient of a matrix that `source` is multiplied by. `scaled` is room in the shape of that.
   void want(const at::Tensor& gradient, const at::Tensor& source, const at::Tensor& scaled) {
     const int64_t width = source.size(1);
-    if (mends_) {
-      mend(gradient.zero_(), source);
-    }
     operands_.run(stage::ScaleTokens{factors(), any_matrix(source), any_matrix(scaled), width},
                   width);
-    products_.emplace_back(gradient, scaled);
+    products_.push_back({gradient, source, scaled});
   }
 
   // The targets' places in `kept` are lent for a while.
   void add_kept(ClassRange range, const at::Tensor& kept) {
+    mend(range);
     add(range, kept);
     operands_.run(stage::SetTargets{nullptr, range, any_matrix(kept)}, 1);
   }
 
-  void add_recomputed(ClassRange all) {
+  // `unwritten` is the weight's gradient, whose first rows come later.
+  void add_recomputed(ClassRange all, const at::Tensor& unwritten) {
     const LinearPlan& plan = operands_.plan();
     const int64_t chunk = std::min(plan.chunk, round_up(all.count, kTileClasses));
-    const at::Tensor weights = at::empty({call_.tokens, chunk}, operands_.input().options());
+    const at::Tensor& input = operands_.input();
+    const int64_t count = call_.tokens * chunk;
+    const bool has_logits = !plan.is_fused && input.element_size() == 2;
+    const at::Tensor room = plan.borrows ? unwritten.view(-1)
+                                         : at::empty((has_logits ? 3 : 1) * count, input.options());
+    const at::Tensor weights = room.narrow(0, 0, count).view({call_.tokens, chunk});
     const at::Tensor logits =
-        plan.is_fused || weights.element_size() > 2 ? weights : at::empty(weights.sizes(), wide_);
+        has_logits ? room.narrow(0, count, 2 * count).view(at::kFloat).view(weights.sizes())
+                   : weights;
+    mend(all);
     LinearOperands::for_each_piece(all, chunk, [&](ClassRange range) {
       operands_.run_tiles({range, {}, any_matrix(weights), {}, factors()}, logits);
       add(range, weights);
@@ -122,14 +130,22 @@ class LinearGradients {
   const void* factors() const { return factors_.const_data_ptr(); }
   const void* scales() const { return scales_.const_data_ptr(); }
 
-  void mend(const at::Tensor& gradient, const at::Tensor& source) {
-    if (!sorted_.defined()) {
-      std::tie(sorted_, order_) = operands_.chosen().sort(/*stable=*/true, 0, /*descending=*/false);
+  void mend(ClassRange range) {
+    if (!mends_ || range.count == 0) {
+      return;
     }
-    operands_.run(stage::MendTargets{factors(), scales(), sorted_.const_data_ptr<int32_t>(),
-                                     order_.const_data_ptr<int64_t>(), any_matrix(source),
-                                     any_matrix(gradient), source.size(1)},
-                  source.size(1));
+    for (const auto& [gradient, source, scaled] : products_) {
+      if (!sorted_.defined()) {
+        std::tie(sorted_, order_) =
+            operands_.chosen().sort(/*stable=*/true, 0, /*descending=*/false);
+      }
+      gradient.narrow(0, range.first, range.count).zero_();
+      operands_.run(
+          stage::MendTargets{range, factors(), scales(), sorted_.const_data_ptr<int32_t>(),
+                             order_.const_data_ptr<int64_t>(), any_matrix(source),
+                             any_matrix(gradient), source.size(1)},
+          source.size(1));
+    }
   }
 
   void add(ClassRange range, const at::Tensor& padded) {
@@ -137,9 +153,9 @@ class LinearGradients {
     const at::Tensor weights = padded.narrow(1, 0, range.count);
     if (input_sums_.defined()) {
       multiply(input_sums_, weights, operands_.weight().narrow(0, range.first, range.count),
-               /*accumulates=*/range.first > 0);
+               /*accumulates=*/std::exchange(has_input_sums_, true));
     }
-    for (const auto& [gradient, scaled] : products_) {
+    for (const auto& [gradient, source, scaled] : products_) {
       multiply(gradient.narrow(0, range.first, range.count), weights.t(), scaled,
                /*accumulates=*/mends_, scales());
     }
@@ -155,7 +171,8 @@ class LinearGradients {
   at::Tensor sorted_;
   at::Tensor order_;
   at::Tensor input_sums_;
-  std::vector<std::pair<at::Tensor, at::Tensor>> products_;
+  bool has_input_sums_ = false;
+  std::vector<std::array<at::Tensor, 3>> products_;  // the arguments of want()
 };
 
 }  // namespace
@@ -185,16 +202,16 @@ Gradients linear_logits_backward(const std::optional<at::Tensor>& grad_log_probs
                                  const std::optional<at::Tensor>& shares, int64_t ignore_index,
                                  double temperature, std::optional<double> softcap, bool is_loss,
                                  std::optional<int64_t> workspace, std::array<bool, 3> wanted) {
-  const LinearArguments arguments{input,
-                                  weight,
-                                  bias.value_or(at::Tensor()),
-                                  index,
-                                  shares.value_or(at::Tensor()),
-                                  ignore_index,
-                                  temperature,
-                                  softcap,
-                                  is_loss,
-                                  workspace};
+  LinearArguments arguments{input,
+                            weight,
+                            bias.value_or(at::Tensor()),
+                            index,
+                            shares.value_or(at::Tensor()),
+                            ignore_index,
+                            temperature,
+                            softcap,
+                            is_loss,
+                            workspace};
   Grads grads = listed({grad_log_probs, is_loss ? std::nullopt : grad_entropy, grad_logsumexp,
                         arguments.shares.defined() ? grad_smoothing : std::nullopt});
   Gradients results = allocate_gradients(arguments, grads, record, kept, wanted);
@@ -210,11 +227,12 @@ Gradients linear_logits_backward(const std::optional<at::Tensor>& grad_log_probs
   }
 
   const at::Tensor records = record.contiguous();
-  const LinearOperands operands(arguments, records, kept.size(-1), /*is_backward=*/true);
   // The entropy and the smoothing give each weight a factor of its own.
   const int64_t classes = weight.size(0);
   const int64_t usable =
       grads[1].defined() || grads[3].defined() ? 0 : std::min(kept.size(-1), classes);
+  arguments.may_borrow = wanted[1] && usable > 0;
+  const LinearOperands operands(arguments, records, kept.size(-1), /*is_backward=*/true);
   LinearGradients gradients(operands, std::move(grads), arguments.shares, usable > 0);
   const at::Tensor& rows = operands.input();
   const at::Tensor of_rows = wanted[0] ? of_input.view(rows.sizes()) : at::Tensor();
@@ -229,10 +247,10 @@ Gradients linear_logits_backward(const std::optional<at::Tensor>& grad_log_probs
     gradients.want(of_bias.unsqueeze(1), at::ones({tokens, 1}, rows.options()),
                    at::empty({tokens, 1}, rows.options()));
   }
+  gradients.add_recomputed({usable, classes - usable}, of_weight);
   if (usable > 0) {
     gradients.add_kept({0, usable}, kept.contiguous().view({tokens, -1}));
   }
-  gradients.add_recomputed({usable, classes - usable});
   if (wanted[0]) {
     gradients.finish_input(of_rows);
   }

@@ -85,6 +85,8 @@ struct LinearCall {
 struct ClassRange {
   int64_t first;
   int64_t count;
+
+  constexpr bool holds(int64_t index) const { return first <= index && index < first + count; }
 };
 
 // Forward measures the tiles, and backward, which has `factors`, writes their weights. Each matrix
@@ -146,8 +148,10 @@ struct ScaleTokens {
   int64_t width;
 };
 
-// Into a gradient of zeros: what weights^T scaled will miss of the targets' terms, by rounding.
+// Into a gradient's rows of zeros: what weights^T scaled will miss of the targets' terms, by
+// rounding.
 struct MendTargets {
+  ClassRange range;
   const void* factors;
   const void* scales;
   const int32_t* sorted;  // the chosen classes

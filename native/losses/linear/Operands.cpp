@@ -71,8 +71,8 @@ const char* LinearArguments::op() const {
 }
 
 LinearProblem LinearArguments::problem() const {
-  return {index.sym_numel(),   weight.sym_size(0), weight.sym_size(1),
-          input.scalar_type(), input.is_cpu(),     workspace};
+  return {index.sym_numel(), weight.sym_size(0), weight.sym_size(1), input.scalar_type(),
+          input.is_cpu(),    workspace,          may_borrow};
 }
 
 void LinearArguments::check() const {

@@ -20,6 +20,7 @@ struct LinearArguments {
   std::optional<double> softcap;
   bool is_loss;
   std::optional<int64_t> workspace;
+  bool may_borrow = false;  // see LinearProblem
 
   // The public operator.
   const char* op() const;

@@ -11,6 +11,7 @@ namespace {
 using c10::SymInt;
 
 constexpr int64_t kDefaultWorkspace = int64_t{2} << 30;
+constexpr int64_t kLeastChunk = 4;  // in tiles, unless the workspace is too small for it
 
 LinearForcing forcing() {
   const auto* forced = ForcedLinearPlanner::current();
@@ -24,6 +25,7 @@ struct Costs {
   SymInt sums;
   SymInt vectors;    // the bias and the shares, in the compute type
   SymInt per_token;  // backward's matrix in the shape of the input
+  SymInt lent;       // by each kept tile
   SymInt tiles;
   // The tiles of the least chunk that keeps the matrix products near their peak, and of the one
   // beyond which they gain nothing.
@@ -40,6 +42,7 @@ struct Costs {
     tiles = (problem.classes + (kTileClasses - 1)) / kTileClasses;
     vectors = tiles * (2 * kTileClasses * wide);
     per_token = tokens * ((problem.depth + 7) / 8 * 8) * wide;
+    lent = problem.depth * (problem.may_borrow ? kTileClasses * size : 0);
     // Each chunk reads and writes the sums for the input's gradient. The CPU's stay in its cache.
     const SymInt good =
         problem.is_cpu ? (SymInt(8 << 20) / logits).max(4) : (SymInt(48 << 20) / weights).max(16);
@@ -55,7 +58,7 @@ struct Costs {
   SymInt room(const LinearProblem& problem) const {
     return problem.workspace ? SymInt(*problem.workspace) - vectors
                              : (SymInt(kDefaultWorkspace) - vectors)
-                                   .max(per_token + SymInt(4).min(tiles) * (portable_ + sums));
+                                   .max(per_token + tiles.min(kLeastChunk) * (portable_ + sums));
   }
 
  private:
@@ -82,9 +85,16 @@ SymInt plan_kept(const LinearProblem& problem) {
   const SymInt missing =
       costs.tiles - (costs.room(problem) - costs.per_token).max(0) / costs.weights;
   const SymInt chunk = (missing.max(0) / 4).max(costs.good_chunk).min(costs.best_chunk);
-  const SymInt room = costs.room(problem) - (chunk * costs.weights).max(costs.backward(false));
-  const SymInt in_forward = room.max(0) / (costs.weights + costs.sums);
-  const SymInt in_backward = (room - costs.per_token).max(0) / costs.weights;
+  const auto room_beside = [&](const SymInt& tiles) {
+    return costs.room(problem) - (tiles * costs.weights).max(costs.backward(false));
+  };
+  const auto fitting_backward = [&](const SymInt& tiles) {
+    return (room_beside(tiles) - costs.per_token).max(0) / costs.weights;
+  };
+  const SymInt in_forward = room_beside(chunk).max(0) / (costs.weights + costs.sums);
+  // A borrowed chunk leaves a small one in the workspace, as backward may be asked for less.
+  const SymInt borrows = (fitting_backward(chunk) * costs.lent / (chunk * costs.weights)).min(1);
+  const SymInt in_backward = fitting_backward(chunk - borrows * (chunk - chunk.min(kLeastChunk)));
   // On tensor cores, the product of so few tokens takes less time than mending the targets' terms.
   constexpr int64_t kFewTokens = 512;
   const bool is_cheap =
@@ -94,8 +104,8 @@ SymInt plan_kept(const LinearProblem& problem) {
 }
 
 std::ostream& operator<<(std::ostream& out, const LinearPlan& plan) {
-  return out << (plan.is_fused ? "Fused" : "Portable") << " chunk=" << plan.chunk
-             << " merged=" << plan.merged;
+  return out << (plan.is_fused ? "Fused" : "Portable") << (plan.borrows ? " borrowing" : "")
+             << " chunk=" << plan.chunk << " merged=" << plan.merged;
 }
 
 LinearPlan plan_linear(const LinearProblem& problem, int64_t kept, bool can_fuse,
@@ -103,7 +113,8 @@ LinearPlan plan_linear(const LinearProblem& problem, int64_t kept, bool can_fuse
   // Forward alone gains nothing from more.
   constexpr int64_t kSumsBytes = 40 << 20;
   const Costs costs(problem);
-  LinearPlan plan{.is_fused = can_fuse && !forcing().is_portable, .chunk = 0, .merged = 0};
+  LinearPlan plan{
+      .is_fused = can_fuse && !forcing().is_portable, .chunk = 0, .merged = 0, .borrows = false};
   const int64_t kept_tiles = kept / kTileClasses;
   const int64_t tiles = costs.tiles.expect_int();
   const int64_t sums = costs.sums.expect_int();
@@ -114,8 +125,13 @@ LinearPlan plan_linear(const LinearProblem& problem, int64_t kept, bool can_fuse
   const int64_t fitting = is_backward ? (room - costs.per_token.expect_int()) /
                                             costs.backward(plan.is_fused).expect_int()
                                       : (room - std::max(merged, kept_tiles) * sums) / logits;
+  const int64_t lent = kept_tiles < tiles
+                           ? (costs.lent * kept_tiles / costs.backward(plan.is_fused)).expect_int()
+                           : 0;
 
-  plan.chunk = std::clamp(fitting, int64_t{1}, costs.best_chunk.expect_int()) * kTileClasses;
+  plan.borrows = lent > std::max<int64_t>(fitting, 0);
+  plan.chunk =
+      std::clamp(std::max(fitting, lent), int64_t{1}, costs.best_chunk.expect_int()) * kTileClasses;
   plan.merged = std::min(merged, tiles) * kTileClasses;
   return plan;
 }

@@ -19,6 +19,8 @@ struct LinearProblem {
   c10::ScalarType dtype;
   bool is_cpu;
   std::optional<int64_t> workspace;  // in bytes
+  // Whether backward may use the kept classes' rows of the weight's gradient, which it writes last.
+  bool may_borrow = false;
 };
 
 // The fewest bytes that forward can work in, or backward too, with `kept` classes.
@@ -32,6 +34,7 @@ struct LinearPlan {
   bool is_fused;   // whether our own product computes the logits, which are then never stored
   int64_t chunk;   // whose logits or weights are computed at once
   int64_t merged;  // whose sums forward holds at once, unless they are kept
+  bool borrows;    // whether backward's chunk lies in the weight's gradient
 };
 
 std::ostream& operator<<(std::ostream& out, const LinearPlan& plan);

@@ -79,8 +79,8 @@ class TokenStages {
         std::fmax(record.top, team.max(count, [&](int64_t i) { return double{tiles[i].top}; }));
     // As a jet's parts, so that the team adds them at once.
     const auto terms = [&](const auto& part) {
-      const auto drop =
-          std::fmin((static_cast<decltype(part.top)>(top) - part.top) * sharpness_, T(1024));
+      const auto drop = std::fmin((static_cast<decltype(part.top)>(top) - part.top) * sharpness_,
+                                  T{kDeepestDrop});
       const double factor = std::exp(-drop);
       const double moment = call_.shares == nullptr
                                 ? (part.moment + part.sum * drop) * factor
@@ -144,7 +144,8 @@ class TokenStages {
     const double mean_drop = call_.is_loss ? 0 : totals.mean_drop;
     const double own =
         totals.own *
-        (of_logsumexp + of_entropy * (std::fmin(totals.target_drop, 1024.0) - mean_drop));
+        (of_logsumexp +
+         of_entropy * (std::fmin(totals.target_drop, double{kDeepestDrop}) - mean_drop));
     const double of_target = record.target_slope *
                              ((of_log_prob * totals.others + own) / totals.sum + of_shared * share);
     double plain = of_logsumexp - of_log_prob;
@@ -191,9 +192,9 @@ class TokenStages {
 
   template <typename Team>
   C10_DEVICE void run(const stage::SetTargets& work, Team& team, int64_t token) const {
-    const int64_t place = call_.chosen[token] - work.range.first;
-    if (team.is_leader() && 0 <= place && place < work.range.count) {
-      *work.weights.as<scalar_t>().at(token, place) = static_cast<scalar_t>(
+    const int64_t chosen = call_.chosen[token];
+    if (team.is_leader() && work.range.holds(chosen)) {
+      *work.weights.as<scalar_t>().at(token, chosen - work.range.first) = static_cast<scalar_t>(
           work.factors == nullptr ? T(0) : factors_of(work, token).target_weight);
     }
   }
@@ -213,7 +214,7 @@ class TokenStages {
   template <typename Team>
   C10_DEVICE void run(const stage::MendTargets& work, Team& team, int64_t first) const {
     const int32_t chosen = work.sorted[first];
-    if (first > 0 && work.sorted[first - 1] == chosen) {
+    if (!work.range.holds(chosen) || (first > 0 && work.sorted[first - 1] == chosen)) {
       return;
     }
     const int64_t end = end_of_class(work.sorted, first);

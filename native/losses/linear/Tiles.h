@@ -138,8 +138,6 @@ class Tiles {
   }
 
  private:
-  static constexpr T kDeepest = 1024;  // a drop whose exponential is 0
-
   static const T* from(const void* table, int64_t first) {
     return table == nullptr ? nullptr : static_cast<const T*>(table) + first;
   }
@@ -192,7 +190,7 @@ class Tiles {
       const V term = M::fast_exp(rise);
       sum[i % 2] = sum[i % 2] + term;
       if constexpr (HasMoment) {
-        moment[i % 2] = M::fma(M::max(rise, V(-kDeepest)), term, moment[i % 2]);
+        moment[i % 2] = M::fma(M::max(rise, V(T{-kDeepestDrop})), term, moment[i % 2]);
       }
       if constexpr (IsCapped) {
         slice[i] = term * scale * slice.slope(softcap, bias_at(column), i);
@@ -213,7 +211,8 @@ class Tiles {
     const auto is_active = V(token.is_active) != V(0);
     const auto write = [&](const auto& of_share) {
       slice.for_each([&](int i) {
-        const V drop = M::min(M::max((V(token.top) - slice[i]) * V(sharpness_), V(0)), V(kDeepest));
+        const V drop =
+            M::min(M::max((V(token.top) - slice[i]) * V(sharpness_), V(0)), V(T{kDeepestDrop}));
         V weight = M::fma(M::fast_exp(V(0) - drop), M::fma(drop, V(token.entropy), V(token.plain)),
                           of_share(i));
         if constexpr (IsCapped) {
