@@ -11,15 +11,18 @@ from toolchain.shell import fail
 
 _CPU_TOOLS = "address,undefined,float-cast-overflow"
 _OURS = ["--kernel-name", "kns=aten_ops"]
+_STRICT = ["--error-exitcode=1", "--print-limit=10"]
+_OUR_RACE = re.compile(r"^=+ (Error|Warning|Internal)(?!.* at nvjet)", re.MULTILINE)
 _CUDA_TOOLS = {
-    "memcheck": _OURS,
-    # Told to leave out cuBLAS's kernels for Hopper, it crashes in them, in stock matmul too.
-    "racecheck": [*_OURS, "--kernel-name", "kns=nvjet"],
-    "synccheck": _OURS,
+    "memcheck": [*_STRICT, *_OURS],
+    # Told to leave out cuBLAS's kernels for Hopper, it crashes in them, in stock matmul too. So it
+    # watches them, and what it says of their insides does not count.
+    "racecheck": ["--print-limit=0", *_OURS, "--kernel-name", "kns=nvjet"],
+    "synccheck": [*_STRICT, *_OURS],
     # It must see the stock kernels too, as they write the inputs. It misses the stores of cuBLAS's
     # 16-bit kernels on Hopper, in stock matmul as well, and would report each copy of their results
     # to the host. The other tests find an unwritten result by filling it with NaN first.
-    "initcheck": ["--check-api-memory-access", "no"],
+    "initcheck": [*_STRICT, "--check-api-memory-access", "no"],
 }
 
 
@@ -35,7 +38,7 @@ def on_cuda(arguments: Namespace) -> None:
     def problems(tool: str, share: list[str]) -> str:
         result = captured(
             sanitizer,
-            *["--tool", tool, "--error-exitcode=1", "--print-limit=10", *_CUDA_TOOLS[tool]],
+            *["--tool", tool, *_CUDA_TOOLS[tool]],
             tests,
             *selecting("Property.*/cuda_*"),
             # Without the allocator's cache, each tensor ends where its allocation does.
@@ -46,7 +49,7 @@ def on_cuda(arguments: Namespace) -> None:
         )
         summary = re.findall(r"\w+ SUMMARY.*|\d+ ms total", result.stdout)
         print(f"{tool}, {len(share)} cases: {'; '.join(summary)}", flush=True)
-        return result.stdout if result.returncode else ""
+        return result.stdout if result.returncode or _OUR_RACE.search(result.stdout) else ""
 
     # The tools spend most of their time on the host.
     count = max(build.jobs() * 3 // 4, 1)
