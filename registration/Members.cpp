@@ -1,6 +1,7 @@
 #include "registration/Members.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/stack.h>
 
 namespace aten_ops {
 namespace {
@@ -78,6 +79,31 @@ std::vector<at::Tensor> Members::call_op(torch::jit::Stack stack) const {
     results.push_back(result.toOptional<at::Tensor>().value_or(at::Tensor()));
   }
   return results;
+}
+
+std::vector<at::Tensor> batched::one_by_one(const Members& members) {
+  std::vector<std::vector<at::Tensor>> results(members.op.schema().returns().size());
+  // Without members, one of zeros shows which results there are.
+  const bool is_empty = members.count == 0;
+  for (int64_t member = 0; member < members.count.max(1); ++member) {
+    torch::jit::Stack arguments = members.arguments;
+    for (c10::IValue& each : arguments) {
+      if (each.isTensor()) {
+        const at::Tensor stack = each.toTensor();
+        each = is_empty ? stack.new_zeros_symint(stack.sym_sizes().slice(1))
+                        : stack[stack.sym_size(0) == 1 ? 0 : member];
+      }
+    }
+    const std::vector<at::Tensor> own = members.call_op(std::move(arguments));
+    for (size_t i = 0; i < own.size(); ++i) {
+      results[i].push_back(own[i]);
+    }
+  }
+  std::vector<at::Tensor> stacks(results.size());
+  std::ranges::transform(results, stacks.begin(), [&](const auto& each) {
+    return each[0].defined() ? at::stack(each).narrow_symint(0, 0, members.count) : at::Tensor();
+  });
+  return stacks;
 }
 
 void define_batched_form(torch::Library& m, const Definition& plain, BatchedForm form) {

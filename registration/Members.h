@@ -35,4 +35,10 @@ using BatchedForm = std::vector<at::Tensor> (*)(const Members&);
 
 void define_batched_form(torch::Library& m, const Definition& plain, BatchedForm form);
 
+namespace batched {
+
+// A call for each member.
+std::vector<at::Tensor> one_by_one(const Members& members);
+
+}  // namespace batched
 }  // namespace aten_ops

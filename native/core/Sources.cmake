@@ -7,6 +7,7 @@ aten_ops_batch(Core.cpp HOST
   native/core/PlanLog.cpp
   native/core/Rows.cpp
   native/core/SumOfParts.cpp
+  native/core/Targets.cpp
   native/cpu/rows/TilePlan.cpp
   native/cuda/rows/RowPlan.cpp
   registration/CompiledAutograd.cpp

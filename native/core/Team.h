@@ -28,17 +28,17 @@ struct SerialTeam {
   }
 
   // Ignores NaN, and is -inf without terms.
-  template <typename Term>
-  C10_DEVICE double max(int64_t count, const Term& term) const {
-    double top = -kInfinity<double>;
+  template <typename T = double, typename Term>
+  C10_DEVICE T max(int64_t count, const Term& term) const {
+    T top = -kInfinity<T>;
     for_each(count, [&](int64_t i) {
-      const double each = term(i);
+      const T each = term(i);
       top = each > top ? each : top;
     });
     return top;
   }
 
-  // Of jets.
+  // Of jets, or of plain numbers.
   template <typename Term>
   C10_DEVICE auto sum(int64_t count, const Term& term) const {
     decltype(term(0)) total{};

@@ -94,6 +94,12 @@ struct Weight {
     return {mantissa * other.mantissa, exponent + other.exponent};
   }
 
+  // Not normalised.
+  C10_DEVICE Weight operator+(const Weight& other) const {
+    const double top = choose(exponent > other.exponent, exponent, other.exponent);
+    return {factor(top) + other.factor(top), top};
+  }
+
   // With the mantissa in [1, 2). It must not be denormal.
   C10_DEVICE Weight normalised() const {
     using namespace detail;

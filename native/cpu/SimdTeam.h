@@ -15,12 +15,12 @@ struct SimdTeam : SerialTeam {
     }
   }
 
-  template <typename Term>
-  double max(int64_t count, const Term& term) const {
-    double top = -kInfinity<double>;
+  template <typename T = double, typename Term>
+  T max(int64_t count, const Term& term) const {
+    T top = -kInfinity<T>;
 #pragma omp simd reduction(max : top)
     for (int64_t i = 0; i < count; ++i) {
-      const double each = term(i);
+      const T each = term(i);
       top = each > top ? each : top;
     }
     return top;
@@ -28,13 +28,16 @@ struct SimdTeam : SerialTeam {
 
   template <typename Term>
   auto sum(int64_t count, const Term& term) const {
-    if constexpr (std::is_same_v<decltype(term(0)), Jet<0>>) {
-      double total = 0;
+    using Sum = decltype(term(0));
+    if constexpr (std::is_arithmetic_v<Sum>) {
+      Sum total = 0;
 #pragma omp simd reduction(+ : total)
       for (int64_t i = 0; i < count; ++i) {
-        total += term(i).value();
+        total += term(i);
       }
-      return Jet<0>{{total}};
+      return total;
+    } else if constexpr (std::is_same_v<Sum, Jet<0>>) {
+      return Sum{{sum(count, [&](int64_t i) { return term(i).value(); })}};
     } else {
       return SerialTeam::sum(count, term);
     }

@@ -41,8 +41,8 @@ class LineTeam {
     }
   }
 
-  template <typename Combine>
-  __device__ double reduce(double value, const Combine& combine) {
+  template <typename T, typename Combine>
+  __device__ T reduce(T value, const Combine& combine) {
     if (size_ > kWarpSize) {
       return block_.reduce(value, combine);
     }
@@ -60,9 +60,9 @@ class LineTeam {
     }
   }
 
-  template <typename Term>
-  __device__ double max(int64_t count, const Term& term) {
-    double top = -kInfinity<double>;
+  template <typename T = double, typename Term>
+  __device__ T max(int64_t count, const Term& term) {
+    T top = -kInfinity<T>;
     for_each(count, [&](int64_t i) { top = Max{}(top, term(i)); });
     return reduce(top, Max{});
   }
@@ -72,7 +72,11 @@ class LineTeam {
     using Sum = decltype(term(0));
     Sum own{};
     for_each(count, [&](int64_t i) { own = own + term(i); });
-    return Sum::generate([&](int part) { return reduce(own.parts[part], Plus{}); });
+    if constexpr (std::is_arithmetic_v<Sum>) {
+      return reduce(own, Plus{});
+    } else {
+      return Sum::generate([&](int part) { return reduce(own.parts[part], Plus{}); });
+    }
   }
 
  private:

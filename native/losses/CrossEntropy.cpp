@@ -4,8 +4,8 @@
 
 #include "dispatch/LossesStubs.h"
 #include "native/core/Checks.h"
+#include "native/core/Reduction.h"
 #include "native/losses/LogitRows.h"
-#include "native/losses/Reduction.h"
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_total_loss_stub);

@@ -9,8 +9,8 @@
 #include "native/core/IntMath.h"
 #include "native/core/Math.h"
 #include "native/core/Rows.h"
+#include "native/core/Targets.h"
 #include "native/losses/Drops.h"
-#include "native/losses/Targets.h"
 
 // The operands of the kernels behind cross_entropy and token_log_probs, on either device.
 namespace aten_ops::native {

@@ -6,7 +6,7 @@
 #include "native/core/Elements.h"
 #include "native/core/OptionalData.h"
 #include "native/core/Rows.h"
-#include "native/losses/Targets.h"
+#include "native/core/Targets.h"
 
 // The operands of the margin loss's kernels, on either device.
 namespace aten_ops::native {

@@ -7,9 +7,9 @@
 
 #include "dispatch/LossesStubs.h"
 #include "native/core/Checks.h"
+#include "native/core/Reduction.h"
 #include "native/core/SumOfParts.h"
 #include "native/losses/Margin.h"
-#include "native/losses/Reduction.h"
 
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_multi_margin_loss_stub);

@@ -8,7 +8,6 @@ aten_ops_batch(Losses.cpp HOST
 aten_ops_batch(CrossEntropy.cpp HOST
   native/losses/CrossEntropy.cpp
   native/losses/LogitRows.cpp
-  native/losses/Targets.cpp
   native/losses/TokenLogProbs.cpp
   registration/losses/CrossEntropyFormulas.cpp
   registration/losses/Distribution.cpp

@@ -2,7 +2,6 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
-#include <ATen/ops/stack.h>
 
 #include "aten_ops/losses.h"
 #include "registration/Differentiable.h"
@@ -69,31 +68,6 @@ struct JoinedRows {
 };
 
 }  // namespace
-
-std::vector<at::Tensor> one_by_one(const Members& members) {
-  std::vector<std::vector<at::Tensor>> results(members.op.schema().returns().size());
-  // Without members, one of zeros shows which results there are.
-  const bool is_empty = members.count == 0;
-  for (int64_t member = 0; member < members.count.max(1); ++member) {
-    torch::jit::Stack arguments = members.arguments;
-    for (c10::IValue& each : arguments) {
-      if (each.isTensor()) {
-        const at::Tensor stack = each.toTensor();
-        each = is_empty ? stack.new_zeros_symint(stack.sym_sizes().slice(1))
-                        : stack[stack.sym_size(0) == 1 ? 0 : member];
-      }
-    }
-    const std::vector<at::Tensor> own = members.call_op(std::move(arguments));
-    for (size_t i = 0; i < own.size(); ++i) {
-      results[i].push_back(own[i]);
-    }
-  }
-  std::vector<at::Tensor> stacks(results.size());
-  std::ranges::transform(results, stacks.begin(), [&](const auto& each) {
-    return each[0].defined() ? at::stack(each).narrow_symint(0, 0, members.count) : at::Tensor();
-  });
-  return stacks;
-}
 
 std::vector<at::Tensor> multi_margin_loss(const Members& members) {
   const JoinedSamples samples(members);

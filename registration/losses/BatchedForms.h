@@ -4,9 +4,6 @@
 
 namespace aten_ops::batched {
 
-// A call for each member.
-std::vector<at::Tensor> one_by_one(const Members& members);
-
 // For members that have their own weights, or their own reduction.
 std::vector<at::Tensor> multi_margin_loss(const Members& members);
 std::vector<at::Tensor> multi_margin_loss_backward(const Members& members);

@@ -3,6 +3,7 @@
 
 #include "native/losses/CrossEntropy.h"
 #include "registration/Differentiable.h"
+#include "registration/OneHot.h"
 #include "registration/losses/Composites.h"
 #include "registration/losses/Distribution.h"
 

@@ -24,13 +24,6 @@ at::Tensor times(const at::Tensor& a, const at::Tensor& b) {
                                  : (a * b).masked_fill_(a == 0, 0);
 }
 
-at::Tensor one_hot(const at::Tensor& index, const at::Tensor& logits, int64_t dim) {
-  c10::SymDimVector shape(logits.dim(), 1);
-  shape[dim] = logits.sym_size(dim);
-  // Not arange, which would give a plain tensor beside a DTensor.
-  return index.unsqueeze(dim) == index.new_ones_symint(shape).cumsum(dim) - 1;
-}
-
 Distribution::Distribution(const at::Tensor& logits, int64_t dim, double temperature,
                            std::optional<double> softcap)
     : dim_(dim), temperature_(temperature), softcap_(softcap), capped_(logits) {

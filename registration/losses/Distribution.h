@@ -11,10 +11,6 @@ namespace aten_ops::autograd {
 // a * b, where 0 times an infinite or NaN b is 0.
 at::Tensor times(const at::Tensor& a, const at::Tensor& b);
 
-// Where `index`, which lacks `dim`, names the class. Unlike gather and scatter, a mask has
-// repeatable gradients.
-at::Tensor one_hot(const at::Tensor& index, const at::Tensor& logits, int64_t dim);
-
 // What the logits along `dim` give. The last two keep `dim`, and any may be undefined.
 struct Outputs {
   at::Tensor log_probs;  // of every class

@@ -1,8 +1,8 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/autocast_mode.h>
 
+#include "native/core/Reduction.h"
 #include "native/losses/LogitRows.h"
-#include "native/losses/Reduction.h"
 #include "native/losses/linear/LinearLogits.h"
 #include "native/losses/linear/Operands.h"
 #include "registration/Differentiable.h"

@@ -2,6 +2,7 @@
 
 #include "native/losses/linear/LinearLogits.h"
 #include "registration/Differentiable.h"
+#include "registration/OneHot.h"
 #include "registration/losses/Distribution.h"
 
 // Forward mode and the higher orders of the linear losses compute all logits, in the compute type.

@@ -2,6 +2,7 @@
 
 #include "native/losses/TokenLogProbs.h"
 #include "registration/Differentiable.h"
+#include "registration/OneHot.h"
 #include "registration/losses/Composites.h"
 #include "registration/losses/Distribution.h"
 

@@ -56,6 +56,15 @@ def as_indices(indices: Indices, device: torch.device | str) -> Tensor:
     return result
 
 
+def as_lengths(lengths: Indices | None, scores: Tensor) -> Tensor | None:
+    if lengths is None:
+        return None
+    # On the CPU, a length that is out of range throws and does not trip a device assert.
+    tensor = as_indices(lengths, "cpu")
+    # The compiler takes an operator's tensors on one device only.
+    return tensor.to(scores.device) if torch.compiler.is_compiling() else tensor
+
+
 def as_numbers(numbers: Numbers | None, logits: Tensor) -> Any:  # noqa: ANN401
     """A list or a NumPy array takes the device of `logits`, and the dtype they are computed in."""
     if not _is_list_or_array(numbers):

@@ -2,25 +2,15 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from .._library import ops
-from ._arguments import Indices, as_indices
+from ._arguments import Indices, as_lengths
 
 
 class ScoresAndPaths(NamedTuple):
     scores: Tensor
     paths: Tensor
-
-
-def as_lengths(lengths: Indices | None, emissions: Tensor) -> Tensor | None:
-    if lengths is None:
-        return None
-    # On the CPU, a length that is out of range throws and does not trip a device assert.
-    tensor = as_indices(lengths, "cpu")
-    # The compiler takes an operator's tensors on one device only.
-    return tensor.to(emissions.device) if torch.compiler.is_compiling() else tensor
 
 
 def chain_log_partition(

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "native/core/Targets.h"
 #include "native/core/Team.h"
-#include "native/losses/Targets.h"
 #include "native/losses/linear/PackedRows.h"
 #include "native/losses/linear/Tiles.h"
 

@@ -1,4 +1,4 @@
-#include "native/losses/Targets.h"
+#include "native/core/Targets.h"
 
 #include <ATen/core/Tensor.h>
 
