@@ -1,5 +1,6 @@
 #pragma once
 
+#include "aten_ops/alignment.h"
 #include "aten_ops/build_info.h"
 #include "aten_ops/chain.h"
 #include "aten_ops/combination.h"

@@ -45,6 +45,12 @@ inline bool is_eager(const at::Tensor& tensor) {
          !tensor.key_set().has_any(kNotEager) && !c10::impl::dispatch_mode_enabled();
 }
 
+// Of an at::Reduction, or else null.
+inline const char* reduction_name(int64_t reduction) {
+  constexpr std::array kNames{"none", "mean", "sum"};
+  return 0 <= reduction && reduction < std::ssize(kNames) ? kNames.at(reduction) : nullptr;
+}
+
 // How many times the switch has been turned on, less how many times off.
 inline constinit std::atomic<int64_t> depth = 0;
 
@@ -71,8 +77,9 @@ class Override<Function, Outcome(Arguments...)> {
   // stock kernel's state, or the reverse. That is harmless, as neither has any.
   template <c10::DispatchKey Key>
   static void install_on(torch::Library& library, const char* name) {
-    const c10::OperatorHandle op =
-        c10::Dispatcher::singleton().findSchemaOrThrow(c10::str("aten::", name).c_str(), "");
+    const c10::OperatorName full = torch::jit::parseName(c10::str("aten::", name));
+    const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow(
+        full.name.c_str(), full.overload_name.c_str());
     stock_for<Key>() = new StockKernel{op, op.getComputedKernelForDispatchKey(Key)};
     library.impl(name, torch::dispatch(Key, TORCH_FN(call<Key>)));
   }
@@ -112,7 +119,7 @@ struct Entry {
   void (*install_on_cuda)(torch::Library&, const char*);
 };
 
-// `name` is that of the stock operator.
+// `name` is that of the stock operator, with any overload after a dot.
 template <auto Function>
 constexpr Entry entry(const char* name) {
   using Kernel = Override<Function>;

@@ -3,6 +3,14 @@
 # Importing the rules registers them. `_library` comes first, as it defines the operators.
 from . import _library, rules  # noqa: F401
 from ._deferred import DeferredLogitsHandle, defer_logits
+from ._functions.alignment import (
+    LabelsAndScores,
+    TokenSpan,
+    ctc_loss,
+    forced_align,
+    rnnt_loss,
+    token_spans,
+)
 from ._functions.chain import ScoresAndPaths, chain_log_partition, chain_marginals, chain_viterbi
 from ._functions.combination import linear_combination
 from ._functions.exp import matrix_exp
@@ -17,6 +25,7 @@ from ._functions.losses import (
 from ._functions.products import ValuesAndIndices, log_matmul, max_matmul
 from ._functions.softmax import log_softmax, logsumexp, softmax
 from ._library import built_with_cuda
+from ._modules.alignment import CTCLoss
 from ._modules.chain import CRF
 from ._modules.losses import CrossEntropyLoss, MultiMarginLoss
 from ._overrides import (
@@ -34,11 +43,14 @@ cmake_prefix_path: str = str(_library.FOLDER)
 
 __all__ = [
     "CRF",
+    "CTCLoss",
     "CrossEntropyLoss",
     "DeferredLogitsHandle",
+    "LabelsAndScores",
     "MultiMarginLoss",
     "ScoresAndPaths",
     "TokenLogProbs",
+    "TokenSpan",
     "ValuesAndIndices",
     "built_with_cuda",
     "chain_log_partition",
@@ -46,9 +58,11 @@ __all__ = [
     "chain_viterbi",
     "cmake_prefix_path",
     "cross_entropy",
+    "ctc_loss",
     "defer_logits",
     "disable_overrides",
     "enable_overrides",
+    "forced_align",
     "linear_combination",
     "linear_cross_entropy",
     "linear_token_log_probs",
@@ -61,6 +75,8 @@ __all__ = [
     "override_counts",
     "overrides",
     "overrides_enabled",
+    "rnnt_loss",
     "softmax",
     "token_log_probs",
+    "token_spans",
 ]

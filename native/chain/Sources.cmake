@@ -11,12 +11,11 @@ aten_ops_batch(Chain.cpp HOST
   registration/chain/ChainFormulas.cpp
   registration/chain/ChainPathsFormulas.cpp
   registration/chain/Operators.cpp)
-# The compiler vectorises these itself. It turns a condition into a blend only if nothing can trap.
 aten_ops_batch(ChainCpu.cpp CPU
   native/chain/cpu/StageKernel.cpp
   native/chain/cpu/SweepKernel.cpp
   registration/chain/CpuKernels.cpp
-  OPTIONS -fopenmp-simd -fno-trapping-math "$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+  OPTIONS ${ATEN_OPS_VECTORISE})
 aten_ops_batch(Chain.cu CUDA
   native/chain/cuda/Stage.cu
   native/chain/cuda/Sweep.cu

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <numbers>
 
 #include "native/core/Jet.h"
@@ -15,14 +16,20 @@ namespace aten_ops::native {
 inline constexpr double kLargestScore = 1e290;
 
 // `condition ? a : b`. GCC makes branches of nested conditions, and then leaves their loop scalar.
-C10_DEVICE inline double choose(bool condition, double a, double b) {
+template <std::floating_point T>
+C10_DEVICE T choose(bool condition, T a, T b) {
 #ifdef __CUDA_ARCH__
   return condition ? a : b;
 #else
-  const uint64_t mask = -static_cast<uint64_t>(condition);
-  return std::bit_cast<double>((std::bit_cast<uint64_t>(a) & mask) |
-                               (std::bit_cast<uint64_t>(b) & ~mask));
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  const Bits mask = -static_cast<Bits>(condition);
+  return std::bit_cast<T>((std::bit_cast<Bits>(a) & mask) | (std::bit_cast<Bits>(b) & ~mask));
 #endif
+}
+
+// For arguments of different types.
+C10_DEVICE inline double choose(bool condition, double a, double b) {
+  return choose<double>(condition, a, b);
 }
 
 namespace detail {
@@ -144,5 +151,10 @@ struct Weight {
     return weight;
   }
 };
+
+C10_DEVICE inline Weight<0> choose(bool condition, const Weight<0>& a, const Weight<0>& b) {
+  return {{{choose(condition, a.mantissa.value(), b.mantissa.value())}},
+          choose(condition, a.exponent, b.exponent)};
+}
 
 }  // namespace aten_ops::native

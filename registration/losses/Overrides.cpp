@@ -11,8 +11,6 @@
 namespace aten_ops::overrides {
 namespace {
 
-constexpr std::array kReductions{"none", "mean", "sum"};  // as in at::Reduction
-
 bool is_valid_margin_loss(const at::Tensor& self, const at::Tensor& target, const at::Scalar& p,
                           const at::Scalar& margin, const std::optional<at::Tensor>& weight,
                           int64_t reduction) {
@@ -29,7 +27,7 @@ bool is_valid_margin_loss(const at::Tensor& self, const at::Tensor& target, cons
   const bool is_valid_weight =
       !weight || !weight->defined() || (is_like(*weight, self) && is_vector(*weight, classes));
   return classes > 0 && is_valid_target && is_valid_weight && (p.equal(1) || p.equal(2)) &&
-         !margin.isComplex() && 0 <= reduction && reduction < at::Reduction::END;
+         !margin.isComplex() && reduction_name(reduction) != nullptr;
 }
 
 Outcome multi_margin_loss(const at::Tensor& self, const at::Tensor& target, const at::Scalar& p,
@@ -39,7 +37,7 @@ Outcome multi_margin_loss(const at::Tensor& self, const at::Tensor& target, cons
     return std::nullopt;
   }
   return native::multi_margin_loss(self, target, p.toLong(), margin.toDouble(), weight,
-                                   kReductions.at(reduction));
+                                   reduction_name(reduction));
 }
 
 Outcome multi_margin_loss_backward(const at::Tensor& grad, const at::Tensor& self,
@@ -98,13 +96,13 @@ Outcome cross_entropy_loss(const at::Tensor& self, const at::Tensor& target,
                            c10::SymInt ignore_index, double label_smoothing) {
   const bool is_valid_smoothing = 0 <= label_smoothing && label_smoothing <= 1;
   const auto dtype = loss_dtype(self, target, weight.value_or(at::Tensor()));
-  if (!dtype || reduction < 0 || reduction >= at::Reduction::END || !is_valid_smoothing ||
+  if (!dtype || reduction_name(reduction) == nullptr || !is_valid_smoothing ||
       (target.is_floating_point() && ignore_index >= 0)) {
     return std::nullopt;
   }
   try {
     return aten_ops::cross_entropy(self, target, weight, ignore_index.expect_int(),
-                                   kReductions.at(reduction), label_smoothing)
+                                   reduction_name(reduction), label_smoothing)
         .to(*dtype);
   } catch (const c10::IndexError&) {
     return std::nullopt;  // stock reports the target in its own words

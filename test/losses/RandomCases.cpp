@@ -238,14 +238,12 @@ std::shared_ptr<void> force_plans() {
 }
 
 Names plans(at::DeviceType device) {
-  Names names = row_plans(
-      device, {"multi_margin_loss", "multi_margin_loss_backward", "measure_logits",
-               "logit_gradient", "bulky_measure_logits", "bulky_logit_gradient", "total_loss"});
-  std::erase_if(names, [](const std::string& name) {
-    const bool is_bulky = name.starts_with("bulky") || name.starts_with("total");
-    return (is_bulky && (name.ends_with("Registers") || name.ends_with("Packed"))) ||
-           name == "total_loss Across split";
-  });
+  Names names = row_plans(device, {"multi_margin_loss", "multi_margin_loss_backward",
+                                   "measure_logits", "logit_gradient"});
+  std::ranges::copy(
+      bulky_row_plans(device, {"bulky_measure_logits", "bulky_logit_gradient", "total_loss"}),
+      std::back_inserter(names));
+  std::erase(names, "total_loss Across split");
   if (device == at::kCPU) {
     names.emplace_back("multi_margin_loss Total");
   }

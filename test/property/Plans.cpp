@@ -74,6 +74,14 @@ Names row_plans(at::DeviceType device, const Names& kernels) {
                     "SplitColumns"}}});
 }
 
+Names bulky_row_plans(at::DeviceType device, const Names& kernels) {
+  Names names = row_plans(device, kernels);
+  std::erase_if(names, [](const std::string& name) {
+    return name.ends_with("Registers") || name.ends_with("Packed");
+  });
+  return names;
+}
+
 bool has_warpgroups() {
   return at::native::aten_ops_can_fuse_stub(at::kCUDA, c10::Device(at::kCUDA, 0));
 }

@@ -18,6 +18,9 @@ Names phrases(std::initializer_list<std::initializer_list<Names>> patterns);
 // The plans of the row operators that go by these names.
 Names row_plans(at::DeviceType device, const Names& kernels);
 
+// The same for bulky ones.
+Names bulky_row_plans(at::DeviceType device, const Names& kernels);
+
 // Whether the real GPU can run Hopper's GEMM.
 bool has_warpgroups();
 

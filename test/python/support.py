@@ -72,7 +72,9 @@ def in_processes(check, count):
 
 
 def first(result):
-    return result if isinstance(result, torch.Tensor) else result[0]
+    """The first result that is no index."""
+    results = [result] if isinstance(result, torch.Tensor) else result
+    return next(x for x in results if x.is_floating_point() or x.is_complex())
 
 
 def differentiated(name, *arguments):
@@ -104,6 +106,8 @@ class Row:
     split: tuple = ()  # for each tensor a dim, or None, along which shards need no communication
     keeps_16_bits: bool = False  # under autocast
     options: dict = field(default_factory=dict)  # keyword arguments
+    is_first_order: bool = False  # whether backward is its only derivative
+    opchecked: str = ""  # in place of an operator whose first result is an index, as opcheck fails
 
     def __str__(self):
         return f"{self.operator} of {self.shapes}, line {self.arguments.__code__.co_firstlineno}"

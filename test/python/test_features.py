@@ -49,7 +49,7 @@ class OnCpu(Case):
     def test_opcheck(self):
         def check(row, tensors):
             tensors = [x.requires_grad_(x.is_floating_point()) for x in tensors]
-            op = getattr(torch.ops.aten_ops, row.operator)
+            op = getattr(torch.ops.aten_ops, row.opchecked or row.operator)
             outcome = torch.library.opcheck(op, row.arguments(*tensors), row.options)
             self.assertEqual(set(outcome.values()), {"SUCCESS"})
 
@@ -121,7 +121,8 @@ class OnCpu(Case):
 
     def test_grad_hessian_and_jvp(self):
         def check(row, tensors):
-            for transform in (func.grad, func.hessian, func.jacfwd):
+            further = () if row.is_first_order else (func.hessian, func.jacfwd)
+            for transform in (func.grad, func.jacrev, *further):
                 pair = (transform(scalar(f), floating(tensors)) for f in (row.ours, row.defined))
                 assert_close(*(f(*tensors) for f in pair))
 

@@ -46,10 +46,11 @@ def check_row(row, mesh):
                 actual, expected, msg=lambda text, d=dims: f"{row}, sharded on {d}: {text}"
             )
 
-    if row.split:
+    if row.split and not row.is_first_order:
         actual = second_derivatives(row, distributed(tensors, row.split))
         assert_close([x.full_tensor() for x in actual], second_derivatives(row, tensors))
 
+    if row.split:
         shards = [
             x.requires_grad_(x.is_floating_point()) for x in distributed(row.tensors(), row.split)
         ]

@@ -50,7 +50,7 @@ def measure(workload: Workload, targets: list[Target], device: str, with_compile
 
     limit_name, limit = trial.limit
     calls: dict[str, timing.Call] = {"ours": partial(trial.ours, *trial.inputs), limit_name: limit}
-    calls |= trial.references
+    calls |= trial.references | trial.peers
     peers = [("stock", "compiled", trial.stock), ("shifted", "compiled shifted", trial.shifted)]
     torch.compiler.reset()
     for eager, compiled, peer in peers:

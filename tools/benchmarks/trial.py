@@ -27,6 +27,7 @@ class Trial:
     check: Callable[[Tensor], None]
     shifted: Callable[..., Tensor] | None = None  # the inexact trick, eager and compiled
     references: dict[str, Call] = field(default_factory=dict)  # that are neither limit nor peer
+    peers: dict[str, Call] = field(default_factory=dict)  # further ones, which are not compiled
     compiles: bool = True  # whether the peers are also timed compiled
     context: Callable[[], AbstractContextManager[None]] = nullcontext  # in which ours runs
 

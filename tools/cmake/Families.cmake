@@ -50,6 +50,11 @@ if(ATEN_OPS_WITH_CUDA)
   target_sources(aten_ops_internals INTERFACE $<TARGET_OBJECTS:aten_ops_hopper>)
 endif()
 
+# The OPTIONS of loops that the compiler vectorises itself. It turns a condition into a blend only if
+# nothing can trap.
+set(ATEN_OPS_VECTORISE
+  -fopenmp-simd -fno-trapping-math "$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+
 file(GLOB source_lists CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/native/*/Sources.cmake")
 foreach(source_list IN LISTS source_lists)
   include("${source_list}")

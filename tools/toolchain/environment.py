@@ -17,6 +17,7 @@ PINS = {
     "psutil": "7.2.2",
     "accelerate": "1.16.0",
     "peft": "0.22.0",
+    "torchaudio": "2.11.0",
     "cmake": "4.5.1",
     "ninja": "1.13.2",
     "clang-format": "22.1.8",
@@ -65,11 +66,12 @@ def install(*packages: str) -> Path:
 def test_packages(python: Path) -> list[Path]:
     """Folders with what only the tests import, which stays out of the user's Python."""
     folders = []
-    # The last two would bring a torch of their own, and transformers has what else they need.
+    # The last three would bring a torch of their own, and transformers has what else they need.
     for names, options in (
         (["expecttest"], []),
         (["transformers", "psutil"], []),
         (["accelerate", "peft"], ["--no-deps"]),
+        (["torchaudio"], ["--no-deps"]),
     ):
         requirements = [f"{name}=={PINS[name]}" for name in names]
         folder = cache_folder() / "-".join(requirements).replace("==", "-")

@@ -75,7 +75,8 @@ struct Lanes : Line {
   // Indices inside a part are exact in T, and those outside it stay outside when they round.
   template <typename Pair>
   auto gather_indexed(const Pair& pair) const {
-    if (count == 1) {
+    // Along a row, the compiler knows that there is at most one, but not that there is one.
+    if (count <= 1) {
       const auto [value, index] = pair(first);
       const auto everywhere = [](auto each) { return Vec<T>(static_cast<T>(each)); };
       return std::pair(componentwise(everywhere, value), everywhere(index));

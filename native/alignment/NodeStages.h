@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cmath>
+#include <variant>
+
+#include "native/alignment/LossCall.h"
+#include "native/alignment/Prepare.h"
+#include "native/core/Elements.h"
+
+// The stages (see core/Team.h) around the losses' row operators. A line is a frame of a sequence.
+namespace aten_ops::native::alignment {
+
+template <typename T>
+C10_DEVICE T score_of(const NodeRows& scores, int64_t row, int label) {
+  return DynamicDtype<T>::load(scores.data, row + label * scores.step, scores.dtype);
+}
+
+// What multiplies the gradient of sequence b.
+template <typename T>
+C10_DEVICE T scale_of(const LossCall& call, const void* grads, int64_t stride, int64_t b) {
+  const T factor = static_cast<const T*>(call.factors)[b];
+  const T grad = static_cast<const T*>(grads)[b * stride];
+  return factor == 0 || grad == 0 ? 0 : factor * grad;
+}
+
+// Tells a row operator what it cannot see from a row. Where no row operator runs, because the
+// scores are used as they are, it writes the record itself.
+template <typename T>
+struct TagNodes {
+  LossCall call;
+  int* tags = nullptr;  // the label that leaves each node, the blank if none does, or kPadding
+  T* scales = nullptr;  // in backward: of each node's gradient
+  const void* grads = nullptr;
+  int64_t grad_stride = 0;
+
+  int64_t lines() const { return call.all.count * call.all.frames; }
+  int64_t width() const { return call.all.nodes_per_frame(); }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const Lattices& all = call.all;
+    const int64_t b = line / all.frames;
+    const int t = static_cast<int>(line - b * all.frames);
+    const Lattice lattice = all.each[b];
+    const T scale = scales != nullptr ? scale_of<T>(call, grads, grad_stride, b) : 0;
+    team.for_each(all.nodes_per_frame(), [&](int64_t u) {
+      const bool is_node = t < lattice.frames && u <= lattice.labels;
+      const int label = is_node ? all.labels_of(lattice)[u] : kPadding;
+      if (tags == nullptr) {
+        write_record(b, t, static_cast<int>(u), label);
+        return;
+      }
+      tags[call.nodes(b, t, u)] = label;
+      if (scales != nullptr) {
+        scales[call.nodes(b, t, u)] = is_node ? scale : 0;
+      }
+    });
+  }
+
+ private:
+  C10_DEVICE void write_record(int64_t b, int t, int u, int label) const {
+    const Lattices& all = call.all;
+    T* const record = call.record_of<T>(b, t, u);
+    record[kTop] = record[kLogSum] = 0;
+    if (all.is_transducer) {
+      const int64_t row = all.scores.nodes(b, t, u);
+      record[kBlank] = label == kPadding ? 0 : score_of<T>(all.scores, row, all.blank);
+      record[kLabel] = label == kPadding ? 0 : score_of<T>(all.scores, row, label);
+    }
+  }
+};
+
+// Writes the gradients of the classes that have a posterior, over those that are there.
+template <typename T>
+struct ScatterGradient {
+  LossCall call;
+  NodeRows gradient;
+  const void* grads;
+  int64_t grad_stride;
+  bool has_softmax;  // which a transducer's row operator serves alone
+
+  int64_t lines() const { return call.all.count * call.all.frames; }
+  int64_t width() const { return std::min(call.all.most_cells, call.all.classes); }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const Lattices& all = call.all;
+    const int64_t b = line / all.frames;
+    const int t = static_cast<int>(line - b * all.frames);
+    const Lattice lattice = all.each[b];
+    const T scale = scale_of<T>(call, grads, grad_stride, b);
+    if (t >= lattice.frames || scale == 0) {
+      return;
+    }
+    const auto write = [&](int64_t u, int label, T value) {
+      DynamicDtype<T>::store(gradient.data, gradient.nodes(b, t, u) + label * gradient.step,
+                             gradient.dtype, scale * value);
+    };
+    if (all.is_transducer) {
+      team.for_each(lattice.labels + 1, [&](int64_t u) {
+        const T* const record = call.record_of<T>(b, t, static_cast<int>(u));
+        // In the last cell, the blank stands for the label.
+        write(u, all.labels_of(lattice)[u], 0 - record[kLabel]);
+        write(u, all.blank, 0 - record[kBlank]);
+      });
+      return;
+    }
+    const T* const record = call.record_of<T>(b, t);
+    const T* const posteriors = call.posteriors_of<T>(b, lattice, t);
+    team.for_each(lattice.groups, [&](int64_t group) {
+      const int label = all.sorted[lattice.column + all.group_ends[lattice.column + group] - 1];
+      const auto probability = [&] {
+        const T score = score_of<T>(all.scores, all.scores.nodes(b, t), label);
+        return std::exp((score - record[kTop]) - record[kLogSum]);
+      };
+      write(0, label, (has_softmax ? probability() : 0) - posteriors[group]);
+    });
+  }
+};
+
+struct AnyStage {
+  std::variant<Prepare, TagNodes<float>, TagNodes<double>, ScatterGradient<float>,
+               ScatterGradient<double>>
+      value;
+};
+
+}  // namespace aten_ops::native::alignment

@@ -1,0 +1,200 @@
+#include <c10/cuda/CUDAGuard.h>
+
+#include "dispatch/Types.h"
+#include "native/alignment/BestPath.h"
+#include "native/alignment/cuda/Kernels.h"
+#include "native/alignment/cuda/Sweep.cuh"
+#include "native/core/IntMath.h"
+#include "native/cuda/Workspace.h"
+#include "native/cuda/device/Staging.cuh"
+
+namespace aten_ops::native::cuda {
+namespace {
+
+// A call, with the states that start each period of each sequence.
+template <typename T>
+struct Paths {
+  using States = std::array<alignment::PathScore<T>, 2>;
+
+  alignment::PathCall call;
+  int period;
+  int64_t periods;
+  States* states;
+};
+
+// See Sweep.cuh.
+template <typename scalar_t>
+class PathTrack {
+  using T = at::opmath_type<scalar_t>;
+  using States = typename Paths<T>::States;
+
+ public:
+  using Topology = alignment::Ctc;
+  using Value = alignment::PathScore<T>;
+
+  bool skips = false;
+
+  __device__ PathTrack(const Paths<T>& paths, int64_t b, const alignment::Lattice& lattice,
+                       int cell)
+      : lattice_(lattice), cell_(cell), period_(paths.period) {
+    const alignment::Lattices& all = paths.call.all;
+    const auto* const scores =
+        static_cast<const scalar_t*>(all.scores.data) + all.scores.nodes(b, 0);
+    label_ = blank_ = scores + all.blank * all.scores.step;
+    stride_ = all.scores.nodes.frame;
+    pitch_ = all.most_cells;
+    states_ = paths.states + b * paths.periods * pitch_;
+    if (0 <= cell && cell <= lattice.labels) {
+      label_ = scores + all.labels_of(lattice)[cell] * all.scores.step;
+      skips = all.skips(lattice, cell);
+    }
+  }
+
+  // The last cell has the blank for its label, and passes it to no live cell.
+  __device__ alignment::Moves<scalar_t> fetch(int step) const {
+    alignment::Moves<scalar_t> moves{-kInfinity<float>, -kInfinity<float>};
+    if (step < lattice_.steps && lattice_.is_live(step, cell_)) {
+      moves = {blank_[step * stride_], label_[step * stride_]};
+    }
+    return moves;
+  }
+
+  __device__ alignment::Moves<T> decode(const alignment::Moves<scalar_t>& moves) const {
+    return {alignment::path_move<T>(moves.blank), alignment::path_move<T>(moves.label)};
+  }
+
+  __device__ States kept(int boundary) const { return slot(boundary); }
+
+ protected:
+  __device__ States& slot(int boundary) const {
+    return states_[int64_t{boundary >> (__ffs(period_) - 1)} * pitch_ + cell_];
+  }
+
+  alignment::Lattice lattice_;
+  int cell_;
+  int period_;
+
+ private:
+  const scalar_t* blank_;
+  const scalar_t* label_;
+  int64_t stride_;
+  int pitch_;
+  States* states_;
+};
+
+// The first pass keeps the start of each period, and looks for NaN and +inf.
+template <typename scalar_t>
+struct KeepingTrack : PathTrack<scalar_t> {
+  using T = at::opmath_type<scalar_t>;
+
+  bool is_own;
+  int* has_nan;
+
+  __device__ auto decode(const alignment::Moves<scalar_t>& fetched) const {
+    const alignment::Moves<T> moves = PathTrack<scalar_t>::decode(fetched);
+    if (!(moves.blank + moves.label < kInfinity<T>)) {
+      *has_nan = 1;
+    }
+    return moves;
+  }
+
+  __device__ void see(int /*step*/, const auto& /*taken*/, const auto& /*passed*/) const {}
+
+  __device__ void keep(int boundary, const typename Paths<T>::States& states) const {
+    if ((boundary & (this->period_ - 1)) == 0 && is_own &&
+        this->lattice_.is_live(boundary, this->cell_)) {
+      this->slot(boundary) = states;
+    }
+  }
+};
+
+// The second notes the choices in a window.
+template <typename scalar_t>
+struct ChoosingTrack : PathTrack<scalar_t> {
+  alignment::Window window;
+  uint8_t* choices;
+
+  __device__ void see(int step, const auto& taken, const auto& passed) const {
+    if (static_cast<int>(threadIdx.x) < window.cells()) {
+      choices[window.place(step, this->cell_)] = choices_of(taken, passed, this->skips);
+    }
+  }
+
+  __device__ void keep(int /*boundary*/, const auto& /*states*/) const {}
+};
+
+template <typename scalar_t>
+__global__ void __launch_bounds__(alignment::kMaxSweepThreads)
+    path_sweep_kernel(const SweepLaunch sweeps, const Paths<at::opmath_type<scalar_t>> paths) {
+  overlap_with_neighbours();
+  alignment::Lattice* const source = paths.call.all.each + sweeps.track();
+  const alignment::Lattice lattice = *source;
+  sweeps.run(lattice, [&](int cell, bool is_own) {
+    return KeepingTrack<scalar_t>{
+        {paths, sweeps.track(), lattice, cell}, is_own, &source->is_unusual};
+  });
+}
+
+// A block takes a sequence.
+template <typename scalar_t, typename T = at::opmath_type<scalar_t>>
+__global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
+    retrace_kernel(const Paths<T> paths) {
+  __shared__ unsigned path[alignment::kMaxPeriod];
+  overlap_with_neighbours();
+  const alignment::Lattice lattice = paths.call.all.each[blockIdx.x];
+  const alignment::PathWriter<scalar_t> writer{paths.call, blockIdx.x, lattice};
+  const int rank = static_cast<int>(threadIdx.x);
+  const int threads = static_cast<int>(blockDim.x);
+  bool is_found = lattice.has_paths() && lattice.is_unusual == 0;
+  auto state = 2 * static_cast<unsigned>(lattice.labels);
+  for (int index = (lattice.steps + paths.period - 1) / paths.period - 1; is_found && index >= 0;
+       --index) {
+    const alignment::Window window(index, paths.period, lattice, state);
+    const int cell = window.first_cell + rank;
+    ChoosingTrack<scalar_t> track{
+        {paths, blockIdx.x, lattice, cell}, window, dynamic_shared_memory<uint8_t>()};
+    auto states = states_at(track, lattice, window.begin, cell);
+    sweep(track, states, window.begin, window.end, threads);
+    const T score = state % 2 == 0 ? states[0].high : states[1].high;
+    is_found = __syncthreads_or(rank == window.cells() - 1 && score > -kInfinity<T>) != 0;
+    if (!is_found) {
+      break;
+    }
+    if (rank == 0) {
+      window.trace(track.choices, state,
+                   [&](int step, unsigned each) { path[step - window.begin] = each; });
+    }
+    __syncthreads();
+    if (window.begin + rank < window.end) {
+      writer.write_state(window.begin + rank, path[rank]);
+    }
+    state = path[0];
+  }
+  for (int t = (is_found ? lattice.frames : 0) + rank; t < paths.call.all.frames; t += threads) {
+    writer.write_none(t, lattice.is_unusual != 0);
+  }
+}
+
+}  // namespace
+
+void best_paths(const alignment::PathCall& call) {
+  const alignment::Lattices& all = call.all;
+  const c10::cuda::CUDAGuard guard(all.device);
+  const alignment::SweepProblem problem{true, all.count, all.frames, all.most_cells};
+  const alignment::SweepPlan plan = choose_sweep_plan("forced_align", problem);
+  const int64_t periods = all.frames / plan.period + 1;
+  dispatch_floating(all.scores.dtype, [&]<typename scalar_t>() {
+    using Batch = Paths<at::opmath_type<scalar_t>>;
+    const Workspace<typename Batch::States> states(all.count * periods * all.most_cells);
+    const Batch paths{call, plan.period, periods, states.get()};
+    launch_sweeps(path_sweep_kernel<scalar_t>, all.device, problem, plan, paths);
+    launch(retrace_kernel<scalar_t>, all.device,
+           {.blocks = all.count,
+            .threads = static_cast<int>(round_up(plan.period + 1, kWarpSize)),
+            .shared_bytes = plan.period * (plan.period + 1),
+            .overlaps_previous = true},
+           paths);
+  });
+}
+
+}  // namespace aten_ops::native::cuda
