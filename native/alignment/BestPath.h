@@ -64,12 +64,12 @@ struct PathScore {
 // What Ctc::advance chooses. States count 2 * cell + state, and two bits for each of the cell's
 // tell how far back its predecessor lies.
 template <typename T>
-C10_DEVICE uint8_t choices_of(const Moves<PathScore<T>>& taken, const PathScore<T>& passed,
-                              bool skips) {
+C10_DEVICE int choices_of(const Moves<PathScore<T>>& taken, const PathScore<T>& passed,
+                          bool skips) {
   const int for_blank = passed.exceeds(taken.blank) ? 1 : 0;
   const int leap = for_blank & (skips ? 1 : 0);
   const int for_label = choose(leap != 0, passed, taken.blank).exceeds(taken.label) ? 1 + leap : 0;
-  return static_cast<uint8_t>(for_blank | for_label << 2);
+  return for_blank | for_label << 2;
 }
 
 // The steps of a period, and the cells that can reach `state` at its end.
@@ -90,8 +90,8 @@ struct Window {
   }
 
   // Calls visit(step, state) from the last step to the first, and returns that one's state.
-  template <typename Visit>
-  C10_DEVICE unsigned trace(const uint8_t* choices, unsigned state, const Visit& visit) const {
+  template <typename Choices, typename Visit>
+  C10_DEVICE unsigned trace(const Choices* choices, unsigned state, const Visit& visit) const {
     for (int step = end - 1; step >= begin; --step) {
       state -= choices[place(step, static_cast<int>(state / 2))] >> (state % 2 * 2) & 3U;
       visit(step, state);

@@ -35,19 +35,21 @@ struct Lattice {
   int is_unusual;  // whether it has a score that its kind of number cannot take
   int64_t column;  // its place in the arrays that have an entry for each label
 
-  C10_HOST_DEVICE bool has_paths() const { return labels <= steps; }
+  // The steps in which a path does not advance.
+  C10_HOST_DEVICE int slack() const { return steps - labels; }
+  C10_HOST_DEVICE bool has_paths() const { return slack() >= 0; }
 
   // Those that both ends of the lattice can reach, if it has paths.
   C10_HOST_DEVICE Cells live(int boundary) const {
-    return {std::max(0, boundary - (steps - labels)), std::min(boundary, labels)};
+    return {std::max(0, boundary - slack()), std::min(boundary, labels)};
   }
 
   C10_HOST_DEVICE bool is_live(int boundary, int cell) const {
     return static_cast<unsigned>(cell) <= static_cast<unsigned>(labels) &&
-           static_cast<unsigned>(boundary - cell) <= static_cast<unsigned>(steps - labels);
+           static_cast<unsigned>(boundary - cell) <= static_cast<unsigned>(slack());
   }
 
-  C10_HOST_DEVICE int pitch() const { return std::min(labels, frames) + kSpareSlots; }
+  C10_HOST_DEVICE int pitch() const { return std::clamp(slack(), 0, labels) + kSpareSlots; }
 };
 
 // An int64 or int32 tensor of one or two dimensions.

@@ -70,7 +70,7 @@ struct TagNodes {
   }
 };
 
-// Writes the gradients of the classes that have a posterior, over those that are there.
+// Subtracts the posteriors from a gradient that holds the scaled softmax, or else zeros.
 template <typename T>
 struct ScatterGradient {
   LossCall call;
@@ -92,16 +92,19 @@ struct ScatterGradient {
     if (t >= lattice.frames || scale == 0) {
       return;
     }
-    const auto write = [&](int64_t u, int label, T value) {
-      DynamicDtype<T>::store(gradient.data, gradient.nodes(b, t, u) + label * gradient.step,
-                             gradient.dtype, scale * value);
+    const auto place = [&](int64_t u, int label) {
+      return gradient.nodes(b, t, u) + label * gradient.step;
+    };
+    const auto write = [&](int64_t u, int label, T softmax, T posterior) {
+      DynamicDtype<T>::store(gradient.data, place(u, label), gradient.dtype,
+                             softmax - scale * posterior);
     };
     if (all.is_transducer) {
       team.for_each(lattice.labels + 1, [&](int64_t u) {
         const T* const record = call.record_of<T>(b, t, static_cast<int>(u));
         // In the last cell, the blank stands for the label.
-        write(u, all.labels_of(lattice)[u], 0 - record[kLabel]);
-        write(u, all.blank, 0 - record[kBlank]);
+        write(u, all.labels_of(lattice)[u], 0, record[kLabel]);
+        write(u, all.blank, 0, record[kBlank]);
       });
       return;
     }
@@ -109,11 +112,15 @@ struct ScatterGradient {
     const T* const posteriors = call.posteriors_of<T>(b, lattice, t);
     team.for_each(lattice.groups, [&](int64_t group) {
       const int label = all.sorted[lattice.column + all.group_ends[lattice.column + group] - 1];
-      const auto probability = [&] {
+      T softmax = 0;
+      if (gradient.dtype == c10::CppTypeToScalarType<T>::value) {
+        softmax = static_cast<const T*>(gradient.data)[place(0, label)];
+      } else if (has_softmax) {
+        // What is there has been rounded to 16 bits.
         const T score = score_of<T>(all.scores, all.scores.nodes(b, t), label);
-        return std::exp((score - record[kTop]) - record[kLogSum]);
-      };
-      write(0, label, (has_softmax ? probability() : 0) - posteriors[group]);
+        softmax = scale * std::exp((score - record[kTop]) - record[kLogSum]);
+      }
+      write(0, label, softmax, posteriors[group]);
     });
   }
 };

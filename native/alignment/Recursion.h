@@ -22,8 +22,8 @@ struct Ctc {
 
   template <typename V>
   static C10_DEVICE std::array<V, 2> advance(const Moves<V>& taken, const V& passed, bool skips) {
-    const V blank = taken.blank + passed;
-    return {blank, taken.label + choose(skips, blank, taken.blank)};
+    // A copy of the first state would keep GCC from vectorising. It computes the sum once.
+    return {taken.blank + passed, taken.label + choose(skips, taken.blank + passed, taken.blank)};
   }
 };
 

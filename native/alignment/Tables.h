@@ -8,7 +8,9 @@ namespace aten_ops::native::alignment {
 enum Direction : uint8_t { kForward, kBackward };
 
 // A loss's workspace for one lattice. Each boundary has a row for each state in each direction, and
-// rows for the moves of the step after it. A row holds the live cells and is indexed by cell.
+// rows for the moves of the step after it. A row holds the live cells and is indexed by cell. If
+// the slack is less than the labels, each row starts a cell later than the one before. Either way,
+// a cell's slots are evenly spaced.
 template <typename Topology, typename Stored>
 class Tables {
   static constexpr int kMoveRows = Topology::kIsTransducer ? 2 : 1;
@@ -34,13 +36,15 @@ class Tables {
   C10_DEVICE Tables(const LossCall& call, const Lattice& lattice, Stored* slots)
       : slots_(slots),
         pitch_(lattice.pitch()),
-        stride_(int64_t{rows_per_boundary(call)} * pitch_),
-        slack_(lattice.steps - lattice.labels) {}
+        stride_(rows_per_boundary(call) * pitch_),
+        skew_(lattice.slack() < lattice.labels ? 1 : 0),
+        first_(skew_ * lattice.slack() + 1) {}
 
   C10_DEVICE Stored* labels(int step) const { return row(step, 0); }
 
   C10_DEVICE Stored& blank(int step, int cell) const {
-    return Topology::kIsTransducer ? row(step, 1)[cell] : slots_[step * stride_ + pitch_ - 1];
+    return Topology::kIsTransducer ? row(step, 1)[cell]
+                                   : slots_[int64_t{step} * stride_ + pitch_ - 1];
   }
 
   C10_DEVICE Stored* states(Direction direction, int boundary, int state) const {
@@ -49,14 +53,14 @@ class Tables {
 
  private:
   C10_DEVICE Stored* row(int boundary, int index) const {
-    return slots_ + (int64_t{index} * pitch_ + 1) +
-           (boundary * stride_ - std::max(0, boundary - slack_));
+    return slots_ + (index * pitch_ + first_) + int64_t{boundary} * (stride_ - skew_);
   }
 
   Stored* slots_;
   int pitch_;
-  int64_t stride_;
-  int slack_;
+  int stride_;
+  int skew_;
+  int first_;
 };
 
 }  // namespace aten_ops::native::alignment

@@ -7,6 +7,7 @@
 #include "native/alignment/SweepPlan.h"
 #include "native/alignment/cpu/Kernels.h"
 #include "native/core/IntMath.h"
+#include "native/cpu/SimdTeam.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 namespace {
@@ -98,18 +99,17 @@ class PathFinder {
     const T blank = alignment::path_move<T>(row[all.blank * stride]);
 
     const ScorePairs<T> taken = kept(-1);
-    int is_nan = blank < kInfinity<T> ? 0 : 1;
-#pragma omp simd reduction(| : is_nan)
-    for (int64_t u = first; u <= last; ++u) {
-      is_nan |= emissions[u] < kInfinity<T> ? 0 : 1;
-      taken.set(0, u, from.get(0, u) * blank);
-      taken.set(1, u, from.get(1, u) * emissions[u]);
-    }
-    has_nan_ |= is_nan != 0;
+    const SimdTeam team;
+    const auto is_nan = [=](int64_t i) { return emissions[first + i] < kInfinity<T> ? 0 : 1; };
+    has_nan_ |= !Chooses && (!(blank < kInfinity<T>) || team.sum(last - first + 1, is_nan) > 0);
+    team.for_each(last - first + 1, [=](int64_t i) {
+      taken.set(0, first + i, from.get(0, first + i) * blank);
+      taken.set(1, first + i, from.get(1, first + i) * emissions[first + i]);
+    });
     taken.set(0, last + 1, Score::zero());
     taken.set(1, last + 1, Score::zero());
 
-    uint8_t* const choices = choices_.data();
+    int* const choices = choices_.data();
     const auto next = [=](int64_t u) {
       const Moves<Score> own{taken.get(0, u), taken.get(1, u)};
       const Score passed = taken.get(1, u - 1);
@@ -123,10 +123,7 @@ class PathFinder {
     };
     const int64_t begin = std::max(cells.first + 1, lattice_.live(step + 1).first);
     const int64_t end = std::min(cells.last, lattice_.live(step + 1).last) + 1;
-#pragma omp simd
-    for (int64_t u = begin; u < end; ++u) {
-      next(u);
-    }
+    team.for_each(end - begin, [=](int64_t i) { next(begin + i); });
   }
 
   alignment::PathWriter<scalar_t> writer_;
@@ -136,7 +133,7 @@ class PathFinder {
   int64_t pitch_;
   std::vector<T> scores_;
   std::vector<T> emissions_;
-  std::vector<uint8_t> choices_;
+  std::vector<int> choices_;  // bytes would make vectors longer than most windows
   bool has_nan_ = false;
 };
 

@@ -35,11 +35,11 @@ class PathTrack {
   bool skips = false;
 
   __device__ PathTrack(const Paths<T>& paths, int64_t b, const alignment::Lattice& lattice,
-                       int cell)
+                       int cell, int begin)
       : lattice_(lattice), cell_(cell), period_(paths.period) {
     const alignment::Lattices& all = paths.call.all;
     const auto* const scores =
-        static_cast<const scalar_t*>(all.scores.data) + all.scores.nodes(b, 0);
+        static_cast<const scalar_t*>(all.scores.data) + all.scores.nodes(b, begin);
     label_ = blank_ = scores + all.blank * all.scores.step;
     stride_ = all.scores.nodes.frame;
     pitch_ = all.most_cells;
@@ -47,15 +47,18 @@ class PathTrack {
     if (0 <= cell && cell <= lattice.labels) {
       label_ = scores + all.labels_of(lattice)[cell] * all.scores.step;
       skips = all.skips(lattice, cell);
+      steps_ = {cell, lattice.slack() + (cell < lattice.labels ? 1 : 0)};
     }
   }
 
   // The last cell has the blank for its label, and passes it to no live cell.
-  __device__ alignment::Moves<scalar_t> fetch(int step) const {
+  __device__ alignment::Moves<scalar_t> fetch(int step) {
     alignment::Moves<scalar_t> moves{-kInfinity<float>, -kInfinity<float>};
-    if (step < lattice_.steps && lattice_.is_live(step, cell_)) {
-      moves = {blank_[step * stride_], label_[step * stride_]};
+    if (steps_.contains(step)) {
+      moves = {*blank_, *label_};
     }
+    blank_ += stride_;
+    label_ += stride_;
     return moves;
   }
 
@@ -75,6 +78,7 @@ class PathTrack {
   int period_;
 
  private:
+  Interval steps_{};
   const scalar_t* blank_;
   const scalar_t* label_;
   int64_t stride_;
@@ -131,7 +135,7 @@ __global__ void __launch_bounds__(alignment::kMaxSweepThreads)
   const alignment::Lattice lattice = *source;
   sweeps.run(lattice, [&](int cell, bool is_own) {
     return KeepingTrack<scalar_t>{
-        {paths, sweeps.track(), lattice, cell}, is_own, &source->is_unusual};
+        {paths, sweeps.track(), lattice, cell, sweeps.begin}, is_own, &source->is_unusual};
   });
 }
 
@@ -152,7 +156,7 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
     const alignment::Window window(index, paths.period, lattice, state);
     const int cell = window.first_cell + rank;
     ChoosingTrack<scalar_t> track{
-        {paths, blockIdx.x, lattice, cell}, window, dynamic_shared_memory<uint8_t>()};
+        {paths, blockIdx.x, lattice, cell, window.begin}, window, dynamic_shared_memory<uint8_t>()};
     auto states = states_at(track, lattice, window.begin, cell);
     sweep(track, states, window.begin, window.end, threads);
     const T score = state % 2 == 0 ? states[0].high : states[1].high;

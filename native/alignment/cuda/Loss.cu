@@ -78,33 +78,50 @@ struct FinishLosses : Losses<Topology, Numbers> {
   }
 };
 
+// A cell's evenly spaced slots in one row of the tables, by the step or boundary of its track.
+template <typename Stored>
+class Slots {
+ public:
+  template <typename Locate>
+  __device__ explicit Slots(const Locate& locate)
+      : origin_(reinterpret_cast<char*>(locate(0))),
+        bytes_(static_cast<int>(reinterpret_cast<char*>(locate(1)) - origin_)) {}
+
+  __device__ Stored& operator[](int index) const {
+    // The compiler takes seven instructions for this.
+    Stored* slot = nullptr;
+    asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(slot) : "r"(index), "r"(bytes_), "l"(origin_));
+    __builtin_assume(__isGlobal(slot));
+    return *slot;
+  }
+
+ private:
+  char* origin_;
+  int bytes_;
+};
+
 // See Sweep.cuh.
-template <typename Shape, typename Numbers, alignment::Direction Way>
+template <typename Shape, typename Numbers>
 struct LossTrack {
   using Topology = Shape;
   using Value = typename Numbers::Value;
-  using States = std::array<Value, Topology::kStates>;
-  static constexpr bool kIsForward = Way == alignment::kForward;
 
-  Lattice lattice;
-  alignment::Tables<Topology, typename Numbers::Stored> tables;
-  int cell;  // as the tables count
-  bool is_own;
+  Interval stays;
+  Interval leaves;
+  Interval keeps;
+  Slots<typename Numbers::Stored> blanks;
+  Slots<typename Numbers::Stored> labels;
+  Slots<typename Numbers::Stored> first_states;
+  int pitch;
   bool skips;
 
-  __device__ int mirrored(int boundary) const {
-    return kIsForward ? boundary : lattice.steps - boundary;
-  }
-
-  __device__ Moves<Value> fetch(int own_step) const {
-    const int step = kIsForward ? own_step : mirrored(own_step + 1);
-    const int label = kIsForward ? cell : cell - 1;
+  __device__ Moves<Value> fetch(int step) const {
     Moves<Value> moves{Value::zero(), Value::zero()};
-    if (own_step < lattice.steps && lattice.is_live(step, cell)) {
-      moves.blank = Numbers::load(tables.blank(step, cell));
+    if (stays.contains(step)) {
+      moves.blank = Numbers::load(blanks[step]);
     }
-    if (own_step < lattice.steps && lattice.is_live(step, label)) {
-      moves.label = Numbers::load(tables.labels(step)[label]);
+    if (leaves.contains(step)) {
+      moves.label = Numbers::load(labels[step]);
     }
     return moves;
   }
@@ -112,51 +129,54 @@ struct LossTrack {
   __device__ const Moves<Value>& decode(const Moves<Value>& moves) const { return moves; }
   __device__ void see(int /*step*/, const Moves<Value>& /*taken*/, const Value& /*passed*/) const {}
 
-  __device__ void keep(int boundary, const States& states) const {
-    if (is_own && lattice.is_live(mirrored(boundary), cell)) {
+  __device__ void keep(int boundary, const std::array<Value, Topology::kStates>& states) const {
+    if (keeps.contains(boundary)) {
 #pragma unroll
       for (int state = 0; state < Topology::kStates; ++state) {
-        Numbers::store(tables.states(Way, mirrored(boundary), state)[cell], states[state]);
+        Numbers::store((&first_states[boundary])[state * pitch], states[state]);
       }
     }
   }
 
-  __device__ States kept(int boundary) const {
-    States states;
+  __device__ auto kept(int boundary) const {
+    std::array<Value, Topology::kStates> states;
 #pragma unroll
     for (int state = 0; state < Topology::kStates; ++state) {
-      states[state] = Numbers::load(tables.states(Way, mirrored(boundary), state)[cell]);
+      states[state] = Numbers::load((&first_states[boundary])[state * pitch]);
     }
     return states;
   }
 };
 
-template <alignment::Direction Way, typename Topology, typename Numbers>
-__device__ void sweep_loss(const SweepLaunch& sweeps, const Losses<Topology, Numbers>& losses,
-                           int64_t b) {
-  const alignment::Lattices& all = losses.call.all;
-  const Lattice lattice = all.each[b];
-  sweeps.run(lattice, [&](int own_cell, bool is_own) {
-    const int cell = Way == alignment::kForward ? own_cell : lattice.labels - own_cell;
-    return LossTrack<Topology, Numbers, Way>{
-        lattice,
-        {losses.call, lattice, losses.slots_of(b)},
-        cell,
-        is_own,
-        own_cell <= lattice.labels && all.skips(lattice, cell)};
-  });
-}
-
 template <typename Topology, typename Numbers>
 __global__ void __launch_bounds__(alignment::kMaxSweepThreads)
     loss_sweep_kernel(const SweepLaunch sweeps, const Losses<Topology, Numbers> losses) {
+  using Each = Slots<typename Numbers::Stored>;
   overlap_with_neighbours();
-  const int64_t count = losses.call.all.count;
-  if (sweeps.track() < count) {
-    sweep_loss<alignment::kForward>(sweeps, losses, sweeps.track());
-  } else {
-    sweep_loss<alignment::kBackward>(sweeps, losses, sweeps.track() - count);
-  }
+  const alignment::Lattices& all = losses.call.all;
+  const bool is_backward = sweeps.track() >= all.count;
+  const int64_t b = sweeps.track() - (is_backward ? all.count : 0);
+  const Lattice lattice = all.each[b];
+  const typename Losses<Topology, Numbers>::Tables tables(losses.call, lattice, losses.slots_of(b));
+  // The tables count forward.
+  const auto mirrored = [&](int index, int last) { return is_backward ? last - index : index; };
+  sweeps.run(lattice, [&](int own_cell, bool is_own) {
+    const bool exists = own_cell <= lattice.labels;
+    const int cell = mirrored(own_cell, lattice.labels);
+    const int label = mirrored(own_cell, lattice.labels - 1);
+    const auto step = [&](int i) { return mirrored(i, lattice.steps - 1); };
+    const auto way = is_backward ? alignment::kBackward : alignment::kForward;
+    return LossTrack<Topology, Numbers>{
+        .stays = {own_cell, exists ? lattice.slack() : 0},
+        .leaves = {own_cell, own_cell < lattice.labels ? lattice.slack() + 1 : 0},
+        .keeps = {own_cell, exists && is_own ? lattice.slack() + 1 : 0},
+        .blanks = Each([&](int i) { return &tables.blank(step(i), cell); }),
+        .labels = Each([&](int i) { return tables.labels(step(i)) + label; }),
+        .first_states =
+            Each([&](int i) { return tables.states(way, mirrored(i, lattice.steps), 0) + cell; }),
+        .pitch = lattice.pitch(),
+        .skips = exists && all.skips(lattice, cell)};
+  });
 }
 
 template <typename Topology, typename Numbers>

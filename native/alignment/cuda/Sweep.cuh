@@ -11,12 +11,22 @@
 //
 //   Topology, Value
 //   skips                         see Lattices::skips
-//   fetch(step)                   starts to load the cell's moves, which are zero unless it is live
+//   fetch(step)                   for each step in turn, starts to load the moves of a live cell
 //   decode(fetched)               gives those Moves
 //   see(step, taken, passed)      may note what the step chooses
 //   keep(boundary, states)        may store them
 //   kept(boundary)                the states of a live cell, at the start of a period
 namespace aten_ops::native::cuda {
+
+// Some adjacent steps or boundaries.
+struct Interval {
+  int first;
+  int count;
+
+  __device__ bool contains(int index) const {
+    return static_cast<unsigned>(index - first) < static_cast<unsigned>(count);
+  }
+};
 
 template <typename Track>
 using StatesOf = std::array<typename Track::Value, Track::Topology::kStates>;
