@@ -31,7 +31,7 @@ C10_DEVICE T path_move(T score) {
 // The max-plus semiring on the sum of two numbers. With one, the total of an hour's frames would
 // round away the difference between two alignments.
 template <typename T>
-struct PathScore {
+struct alignas(2 * sizeof(T)) PathScore {
   T high;
   T low;
 

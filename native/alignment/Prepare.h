@@ -31,9 +31,11 @@ struct Prepare {
     assert_target(count, all.capacity + 1, "aten_ops: a target length is out of range");
     const int64_t start = all.is_concatenated ? given.ends(b) - count : 0;
     if (all.is_concatenated) {
-      const char* const message = "aten_ops: target_lengths do not add up to the size of targets";
-      assert_target(start, all.capacity - count + 1, message);
-      assert_target(b + 1 == all.count ? all.capacity - given.ends(b) : 0, 1, message);
+      const char* const message = "aten_ops: a running sum of target_lengths is out of range";
+      assert_target(start, all.capacity + 1, message);
+      assert_target(start + count, all.capacity + 1, message);
+      assert_target(b + 1 == all.count ? all.capacity - (start + count) : 0, 1,
+                    "aten_ops: the number of targets past the sum of target_lengths is not 0");
     }
     const Lattice lattice{
         .frames = static_cast<int>(frames),
@@ -48,7 +50,7 @@ struct Prepare {
       const int64_t label = given.targets(b, start + u);
       assert_target(label, all.classes, "aten_ops: a label in targets is out of range");
       assert_target(label == all.blank && !given.allows_blank ? 1 : 0, 1,
-                    "aten_ops: the number of blanks in targets is out of range");
+                    "aten_ops: the number of blanks in targets is not 0");
       labels[u] = static_cast<int>(label);
     });
     if (team.is_leader()) {

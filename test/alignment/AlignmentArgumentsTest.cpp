@@ -82,8 +82,8 @@ TEST_P(AlignmentArguments, IndicesOnTheDeviceAreReportedToo) {
   expect_bad([](Alignment& a) { a.targets[1][2] = 4; }, "a label in targets", {"got 4"});
   expect_bad([](Alignment& a) { a.targets[1][2] = 0; }, "blanks in targets", {"not the blank"});
   for (const int64_t size : {5, 7}) {
-    expect_bad([&](Alignment& a) { a.targets = indices({1}).repeat(size); }, "do not add up",
-               {"add up", c10::str(size, ", but got 6")});
+    expect_bad([&](Alignment& a) { a.targets = indices({1}).repeat(size); },
+               "sum of target_lengths", {"add up", c10::str(size, ", but got 6")});
   }
 }
 

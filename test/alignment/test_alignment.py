@@ -161,12 +161,15 @@ class OnCpu(OverridesCase):
 
     def test_the_override_takes_what_cudnn_would(self):
         x, targets = self.random(30, 4, 6), torch.randint(1, 6, (20,), dtype=torch.int32)
-        lengths = torch.tensor([[30] * 4, [5] * 4], dtype=torch.int32)
-
-        def loss(x):
-            return torch.nn.CTCLoss()(x.log_softmax(2), targets, *lengths)
-
-        self.assertIn("ctc_loss.Tensor", self.assert_as_stock(partial(with_gradient, loss, x)))
+        lengths = self.tensor([[30] * 4, [5] * 4], dtype=torch.int32)
+        for given, name in [
+            ((targets, *lengths.tolist()), "ctc_loss.IntList"),
+            ((targets.to(self.device), *lengths), "ctc_loss.Tensor"),
+        ]:
+            call = partial(
+                with_gradient, lambda x, g=given: torch.nn.CTCLoss()(x.log_softmax(2), *g), x
+            )
+            self.assertIn(name, self.assert_as_stock(call))
 
     def test_the_override_leaves_stock_its_refusals(self):
         x, target = self.random(5, 1, 3), self.tensor([[1, 2]])

@@ -6,7 +6,6 @@
 #include "native/alignment/cuda/Sweep.cuh"
 #include "native/core/IntMath.h"
 #include "native/cuda/Workspace.h"
-#include "native/cuda/device/Staging.cuh"
 
 namespace aten_ops::native::cuda {
 namespace {
@@ -156,7 +155,9 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
     const alignment::Window window(index, paths.period, lattice, state);
     const int cell = window.first_cell + rank;
     ChoosingTrack<scalar_t> track{
-        {paths, blockIdx.x, lattice, cell, window.begin}, window, dynamic_shared_memory<uint8_t>()};
+        {paths, blockIdx.x, lattice, cell, window.begin},
+        window,
+        dynamic_shared_memory<uint8_t>() + sweep_bytes<alignment::PathScore<T>>(threads)};
     auto states = states_at(track, lattice, window.begin, cell);
     sweep(track, states, window.begin, window.end, threads);
     const T score = state % 2 == 0 ? states[0].high : states[1].high;
@@ -191,11 +192,13 @@ void best_paths(const alignment::PathCall& call) {
     using Batch = Paths<at::opmath_type<scalar_t>>;
     const Workspace<typename Batch::States> states(all.count * periods * all.most_cells);
     const Batch paths{call, plan.period, periods, states.get()};
-    launch_sweeps(path_sweep_kernel<scalar_t>, all.device, problem, plan, paths);
+    using Score = alignment::PathScore<at::opmath_type<scalar_t>>;
+    const auto threads = static_cast<int>(round_up(plan.period + 1, kWarpSize));
+    launch_sweeps<Score>(path_sweep_kernel<scalar_t>, all.device, problem, plan, paths);
     launch(retrace_kernel<scalar_t>, all.device,
            {.blocks = all.count,
-            .threads = static_cast<int>(round_up(plan.period + 1, kWarpSize)),
-            .shared_bytes = plan.period * (plan.period + 1),
+            .threads = threads,
+            .shared_bytes = sweep_bytes<Score>(threads) + plan.period * (plan.period + 1),
             .overlaps_previous = true},
            paths);
   });

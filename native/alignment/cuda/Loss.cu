@@ -189,8 +189,9 @@ void solve_in(const LossCall& call) {
   launch_stage(all.device, EachStep<Topology, Numbers, false>{losses});
   const alignment::SweepProblem problem{true, all.count * (call.keeps_posteriors ? 2 : 1),
                                         all.steps(), all.most_cells};
-  launch_sweeps(loss_sweep_kernel<Topology, Numbers>, all.device, problem,
-                choose_sweep_plan(all.is_transducer ? "rnnt_loss" : "ctc_loss", problem), losses);
+  launch_sweeps<typename Numbers::Value>(
+      loss_sweep_kernel<Topology, Numbers>, all.device, problem,
+      choose_sweep_plan(all.is_transducer ? "rnnt_loss" : "ctc_loss", problem), losses);
   if (call.keeps_posteriors) {
     launch_stage(all.device, EachStep<Topology, Numbers, true>{losses});
   }

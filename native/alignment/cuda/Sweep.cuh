@@ -5,6 +5,7 @@
 #include "native/alignment/SweepPlan.h"
 #include "native/cuda/Launch.cuh"
 #include "native/cuda/device/Overlap.cuh"
+#include "native/cuda/device/Staging.cuh"
 
 // A recursion along a lattice, with a thread for each cell and its states in registers. Cells and
 // steps count in the track's own direction. A Track has:
@@ -44,6 +45,12 @@ __device__ StatesOf<Track> states_at(const Track& track, const alignment::Lattic
   return states;
 }
 
+// What a sweep takes at the start of dynamic shared memory.
+template <typename Value>
+constexpr int sweep_bytes(int block_threads) {
+  return 2 * (block_threads + 1) * static_cast<int>(sizeof(Value));
+}
+
 // The first `threads` of a block call this together. They are whole warps.
 template <typename Track>
 __device__ void sweep(Track& track, StatesOf<Track>& states, int begin, int end, int threads) {
@@ -51,7 +58,8 @@ __device__ void sweep(Track& track, StatesOf<Track>& states, int begin, int end,
   // Moves are loaded this many steps before their use, which outlasts a miss in L2.
   constexpr int kAhead = sizeof(Value) > 8 ? 4 : 8;
   // Two buffers in turn let one barrier serve a step.
-  __shared__ Value passed[2][alignment::kMaxSweepThreads + 1];
+  Value* const own = dynamic_shared_memory<Value>() + threadIdx.x;
+  const std::array passed{own, own + blockDim.x + 1};
   if (threadIdx.x == 0) {
     passed[0][0] = passed[1][0] = Value::zero();
   }
@@ -72,9 +80,9 @@ __device__ void sweep(Track& track, StatesOf<Track>& states, int begin, int end,
         return;
       }
       const alignment::Moves<Value> taken = take(states, track.decode(fetched[i]));
-      passed[i % 2][threadIdx.x + 1] = taken.label;
+      passed[i % 2][1] = taken.label;
       __barrier_sync_count(1, threads);
-      const Value incoming = passed[i % 2][threadIdx.x];
+      const Value incoming = passed[i % 2][0];
       track.see(first + i, taken, incoming);
       states = Track::Topology::advance(taken, incoming, track.skips);
       if (i == kAhead - 1) {
@@ -119,16 +127,18 @@ struct SweepLaunch {
 };
 
 // The kernel takes a SweepLaunch, and then `arguments`.
-template <typename Kernel, typename... Arguments>
+template <typename Value, typename Kernel, typename... Arguments>
 void launch_sweeps(Kernel kernel, c10::Device device, const alignment::SweepProblem& problem,
                    const alignment::SweepPlan& plan, const Arguments&... arguments) {
   int begin = 0;
   do {
     const int end = plan.tiles > 1 ? begin + plan.period : problem.steps;
-    launch(
-        kernel, device,
-        {.blocks = problem.tracks * plan.tiles, .threads = plan.threads, .overlaps_previous = true},
-        SweepLaunch{plan, begin, end}, arguments...);
+    launch(kernel, device,
+           {.blocks = problem.tracks * plan.tiles,
+            .threads = plan.threads,
+            .shared_bytes = sweep_bytes<Value>(plan.threads),
+            .overlaps_previous = true},
+           SweepLaunch{plan, begin, end}, arguments...);
     begin = end;
   } while (begin < problem.steps);
 }
