@@ -8,7 +8,6 @@ struct Rows;
 
 namespace alignment {
 struct AnyStage;
-struct Lattices;
 struct LossCall;
 struct PathCall;
 }  // namespace alignment
@@ -17,7 +16,7 @@ struct PathCall;
 using LatticeStageKernel = void(c10::Device device, const alignment::AnyStage& stage);
 
 // A row operator of native/alignment/RowOps.h.
-using NodeRowsKernel = void(const Rows& rows, const alignment::Lattices& lattices);
+using NodeRowsKernel = void(const Rows& rows, const alignment::LossCall& call);
 
 // From the record to the losses and the posteriors. There is at least one sequence.
 using SolveLatticesKernel = void(const alignment::LossCall& call);

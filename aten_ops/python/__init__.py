@@ -11,7 +11,18 @@ from ._functions.alignment import (
     rnnt_loss,
     token_spans,
 )
-from ._functions.chain import ScoresAndPaths, chain_log_partition, chain_marginals, chain_viterbi
+from ._functions.chain import (
+    Bands,
+    Filtered,
+    Posterior,
+    ScoresAndPaths,
+    chain_filter,
+    chain_log_partition,
+    chain_marginals,
+    chain_posterior,
+    chain_sample,
+    chain_viterbi,
+)
 from ._functions.combination import linear_combination
 from ._functions.exp import matrix_exp
 from ._functions.losses import (
@@ -43,18 +54,24 @@ cmake_prefix_path: str = str(_library.FOLDER)
 
 __all__ = [
     "CRF",
+    "Bands",
     "CTCLoss",
     "CrossEntropyLoss",
     "DeferredLogitsHandle",
+    "Filtered",
     "LabelsAndScores",
     "MultiMarginLoss",
+    "Posterior",
     "ScoresAndPaths",
     "TokenLogProbs",
     "TokenSpan",
     "ValuesAndIndices",
     "built_with_cuda",
+    "chain_filter",
     "chain_log_partition",
     "chain_marginals",
+    "chain_posterior",
+    "chain_sample",
     "chain_viterbi",
     "cmake_prefix_path",
     "cross_entropy",

@@ -83,9 +83,7 @@ at::Tensor on_device(const Arguments& arguments, const char* name, const at::Ten
   }
   TORCH_CHECK(!is_capturing(device), arguments.signature.op, ": expected ", name, " to be on ",
               device, " in a CUDA graph, but got them on cpu");
-  // A clone is not pinned, so it has been read when the call returns, and the GPU is not waited
-  // for.
-  return indices.clone().to(device, indices.scalar_type(), /*non_blocking=*/true);
+  return copy_without_waiting(indices, device);
 }
 
 }  // namespace
@@ -148,7 +146,8 @@ NodeRows Arguments::node_rows(const at::Tensor& tensor, void* data) const {
   return {data, tensor.scalar_type(), node_strides(tensor), tensor.stride(-1)};
 }
 
-Prepared::Prepared(const Arguments& arguments, Needs needs) {
+Preparation::Preparation(const Arguments& arguments, Needs needs) {
+  Lattices& all = stage_.all;
   const Signature& signature = arguments.signature;
   const at::Tensor& scores = arguments.scores;
   const int64_t count = arguments.sequences().expect_int();
@@ -162,42 +161,45 @@ Prepared::Prepared(const Arguments& arguments, Needs needs) {
               ": expected fewer than 2^30 frames, labels and classes, and at most 2^48 pairs of a "
               "frame and a label, but got shapes ",
               scores.sizes(), " and ", arguments.targets.sizes());
-  all_ = {.device = scores.device(),
-          .is_transducer = arguments.is_transducer(),
-          .is_concatenated = arguments.is_concatenated(),
-          .count = count,
-          .frames = static_cast<int>(frames),
-          .capacity = static_cast<int>(capacity),
-          .classes = static_cast<int>(classes),
-          .blank = static_cast<int>(arguments.blank + (arguments.blank < 0 ? classes : 0)),
-          .scores = arguments.node_rows(scores, const_cast<void*>(scores.const_data_ptr()))};
+  all = {.device = scores.device(),
+         .is_transducer = arguments.is_transducer(),
+         .is_concatenated = arguments.is_concatenated(),
+         .count = count,
+         .frames = static_cast<int>(frames),
+         .capacity = static_cast<int>(capacity),
+         .classes = static_cast<int>(classes),
+         .blank = static_cast<int>(arguments.blank + (arguments.blank < 0 ? classes : 0)),
+         .scores = arguments.node_rows(scores, const_cast<void*>(scores.const_data_ptr()))};
   const int longest =
-      check_lengths(signature.op, signature.lengths, arguments.input_lengths, all_.frames);
+      check_lengths(signature.op, signature.lengths, arguments.input_lengths, all.frames);
   const int most =
-      check_lengths(signature.op, "target_lengths", arguments.target_lengths, all_.capacity);
-  all_.most_cells = (all_.is_transducer ? most : std::min(most, longest)) + 1;
-  check_labels(arguments, all_, needs.allows_blank);
+      check_lengths(signature.op, "target_lengths", arguments.target_lengths, all.capacity);
+  all.most_cells = (all.is_transducer ? most : std::min(most, longest)) + 1;
+  check_labels(arguments, all, needs.allows_blank);
 
   const at::Tensor targets = on_device(arguments, "targets", arguments.targets);
   const at::Tensor input_lengths = on_device(arguments, signature.lengths, arguments.input_lengths);
   const at::Tensor target_lengths =
       on_device(arguments, "target_lengths", arguments.target_lengths);
-  const at::Tensor ends = all_.is_concatenated ? target_lengths.cumsum(0) : at::Tensor();
+  const at::Tensor ends = all.is_concatenated ? target_lengths.cumsum(0) : at::Tensor();
 
-  const int64_t ints = all_.columns();
-  memory_ =
-      at::empty({count * int64_t{sizeof(Lattice) / sizeof(int)} + (needs.groups ? 4 : 1) * ints},
-                scores.options().dtype(at::kInt));
-  all_.each = static_cast<Lattice*>(memory_.mutable_data_ptr());
-  all_.labels = reinterpret_cast<int*>(all_.each + count);
+  const int64_t ints = all.columns();
+  const int64_t masks = needs.masks ? count * all.masks_per_sequence() : 0;
+  const auto bytes = static_cast<int64_t>(count * sizeof(Lattice) + masks * sizeof(GroupMask) +
+                                          (needs.groups ? 4 : 1) * ints * sizeof(int));
+  const at::Tensor memory = at::empty({bytes}, scores.options().dtype(at::kByte));
+  all.each = static_cast<Lattice*>(memory.mutable_data_ptr());
+  auto* const first_mask = reinterpret_cast<GroupMask*>(all.each + count);
+  all.masks = needs.masks ? first_mask : nullptr;
+  all.labels = reinterpret_cast<int*>(first_mask + masks);
   if (needs.groups) {
-    all_.sorted = all_.labels + ints;
-    all_.places = all_.sorted + ints;
-    all_.group_ends = all_.places + ints;
+    all.sorted = all.labels + ints;
+    all.places = all.sorted + ints;
+    all.group_ends = all.places + ints;
   }
-  run(all_.device, {Prepare{all_,
-                            {labels_in(targets), indices_in(input_lengths),
-                             indices_in(target_lengths), indices_in(ends), needs.allows_blank}}});
+  stage_.given = {labels_in(targets), indices_in(input_lengths), indices_in(target_lengths),
+                  indices_in(ends), needs.allows_blank};
+  kept_ = {targets, input_lengths, target_lengths, ends, memory};
 }
 
 void run(c10::Device device, const AnyStage& stage) {

@@ -47,22 +47,23 @@ struct Arguments {
   int64_t blank;
 };
 
-// The lattices of a batch on its device, and the memory that they point to.
-class Prepared {
+// The stage that prepares a batch's lattices on its device, and the memory that it points to.
+class Preparation {
  public:
   struct Needs {
     bool groups = false;
+    bool masks = false;
     bool allows_blank = false;  // as a label
   };
 
   // Throws for a bad index on the CPU.
-  Prepared(const Arguments& arguments, Needs needs);
+  Preparation(const Arguments& arguments, Needs needs);
 
-  const Lattices& lattices() const { return all_; }
+  const Prepare& stage() const { return stage_; }
 
  private:
-  Lattices all_;
-  at::Tensor memory_;
+  Prepare stage_;
+  std::array<at::Tensor, 5> kept_;
 };
 
 void run(c10::Device device, const AnyStage& stage);

@@ -26,11 +26,12 @@ std::tuple<at::Tensor, at::Tensor> forced_align(const at::Tensor& log_probs,
       at::empty_symint(shape, log_probs.options().dtype(at::toOpMathType(log_probs.scalar_type())));
   const at::Tensor labels = at::empty_symint(shape, log_probs.options().dtype(at::kLong));
   if (Runs) {
-    const alignment::Prepared prepared(arguments, {});
+    const alignment::Preparation preparation(arguments, {});
+    alignment::run(log_probs.device(), {preparation.stage()});
     if (labels.numel() > 0) {
       at::native::aten_ops_best_paths_stub(
           log_probs.device().type(),
-          alignment::PathCall{prepared.lattices(), labels.mutable_data_ptr<int64_t>(),
+          alignment::PathCall{preparation.stage().all, labels.mutable_data_ptr<int64_t>(),
                               scores.mutable_data_ptr()});
     }
   }

@@ -85,6 +85,14 @@ struct NodeRows {
   int64_t step = 0;  // from one class to the next
 };
 
+// Which of 32 adjacent classes have a group, and how many groups come before those.
+struct alignas(8) GroupMask {
+  static constexpr int kClasses = 32;
+
+  unsigned bits;
+  int before;
+};
+
 // The lattices of a batch.
 struct Lattices {
   c10::Device device = c10::kCPU;
@@ -106,6 +114,13 @@ struct Lattices {
   int* sorted = nullptr;
   int* places = nullptr;
   int* group_ends = nullptr;
+  GroupMask* masks = nullptr;  // by sequence, for the GPU's gradient
+
+  C10_HOST_DEVICE int masks_per_sequence() const { return (classes - 1) / GroupMask::kClasses + 1; }
+
+  C10_HOST_DEVICE int class_of(const Lattice& lattice, int64_t group) const {
+    return sorted[lattice.column + group_ends[lattice.column + group] - 1];
+  }
 
   C10_HOST_DEVICE int steps() const { return is_transducer ? frames + capacity : frames; }
   C10_HOST_DEVICE int nodes_per_frame() const { return is_transducer ? capacity + 1 : 1; }

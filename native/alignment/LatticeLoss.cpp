@@ -87,77 +87,87 @@ NodeStrides nodes_of(const Loss& loss, const at::Tensor& record) {
   return {sequence / fields, frame / fields, cell / fields};
 }
 
+void prepare(const Preparation& preparation, const LossCall& call) {
+  dispatch_opmath(at::toOpMathType(call.all.scores.dtype), [&]<typename T>() {
+    if (call.all.is_transducer) {
+      run(call.all.device, {preparation.stage()});
+      run(call.all.device, {TagNodes<T>{call}});
+    } else {
+      run(call.all.device, {PrepareAndTag<T>{preparation.stage(), {call}}});
+    }
+  });
+}
+
+void* mutable_or_null(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.mutable_data_ptr() : nullptr;
+}
+
 void solve(const Loss& loss, const Options& options, const Results& results) {
   const bool keeps = results.factors.defined();
-  if (keeps) {
-    results.posteriors.zero_();
-  }
-  const Prepared prepared(
+  const Preparation preparation(
       loss, {.groups = keeps && !loss.is_transducer(), .allows_blank = options.as_stock});
-  const LossCall call{.all = prepared.lattices(),
+  const bool measures = options.normalize && loss.scores.numel() > 0;
+  const at::Tensor tags = measures ? loss.empty(loss.node_shape(), at::kInt) : at::Tensor();
+  const LossCall call{.all = preparation.stage().all,
                       .normalize = options.normalize,
                       .zero_infinity = options.zero_infinity,
                       .is_per_label = options.per_label,
                       .keeps_posteriors = keeps,
                       .losses = results.losses.mutable_data_ptr(),
-                      .factors = keeps ? results.factors.mutable_data_ptr() : nullptr,
+                      .factors = mutable_or_null(results.factors),
                       .nodes = nodes_of(loss, results.record),
                       .record = results.record.mutable_data_ptr(),
-                      .posteriors = keeps ? results.posteriors.mutable_data_ptr() : nullptr};
-  const c10::Device device = call.all.device;
-  const bool measures = options.normalize && loss.scores.numel() > 0;
-  const at::Tensor tags = measures ? loss.empty(loss.node_shape(), at::kInt) : at::Tensor();
-  dispatch_opmath(loss.wide, [&]<typename T>() {
-    run(device, {TagNodes<T>{call, measures ? tags.mutable_data_ptr<int>() : nullptr}});
-  });
+                      .posteriors = mutable_or_null(results.posteriors),
+                      .tags = static_cast<int*>(mutable_or_null(tags))};
+  const c10::DeviceType device = call.all.device.type();
+  prepare(preparation, call);
   if (measures) {
-    const at::Tensor tops = results.record.select(-1, kTop);
-    for_each_rows({per_row(tops), per_element(loss.scores), per_row(tags)}, loss.scores.dim() - 1,
-                  [&](const Rows& rows) {
-                    at::native::aten_ops_measure_nodes_stub(device.type(), rows, call.all);
-                  });
+    for_each_rows(
+        {per_row(tags), per_element(loss.scores)}, loss.scores.dim() - 1,
+        [&](const Rows& rows) { at::native::aten_ops_measure_nodes_stub(device, rows, call); });
   }
   if (call.all.count > 0) {
-    at::native::aten_ops_solve_lattices_stub(device.type(), call);
+    at::native::aten_ops_solve_lattices_stub(device, call);
   }
 }
 
 // `kept` is contiguous, and has the incoming gradients in place of the losses.
 void write_gradient(const Loss& loss, const Results& kept, bool has_softmax, bool allows_blank,
                     const at::Tensor& gradient) {
-  const Prepared prepared(loss, {.groups = !loss.is_transducer(), .allows_blank = allows_blank});
+  const bool looks_up = has_softmax && gradient.is_cuda() && !loss.is_transducer();
+  const Preparation preparation(
+      loss, {.groups = !loss.is_transducer(), .masks = looks_up, .allows_blank = allows_blank});
   if (gradient.numel() == 0) {
     return;
   }
+  const at::Tensor tags = has_softmax ? loss.empty(loss.node_shape(), at::kInt) : at::Tensor();
+  const at::Tensor scales = has_softmax ? loss.empty(loss.node_shape()) : at::Tensor();
   const auto data = [](const at::Tensor& each) { return const_cast<void*>(each.const_data_ptr()); };
-  const LossCall call{.all = prepared.lattices(),
+  const LossCall call{.all = preparation.stage().all,
                       .factors = data(kept.factors),
                       .nodes = nodes_of(loss, kept.record),
                       .record = data(kept.record),
-                      .posteriors = data(kept.posteriors)};
+                      .posteriors = data(kept.posteriors),
+                      .tags = static_cast<int*>(mutable_or_null(tags)),
+                      .scales = mutable_or_null(scales),
+                      .grads = kept.losses.const_data_ptr(),
+                      .grad_stride = kept.losses.stride(0)};
   const c10::Device device = call.all.device;
-  const void* const grads = kept.losses.const_data_ptr();
-  const int64_t stride = kept.losses.stride(0);
-  dispatch_opmath(loss.wide, [&]<typename T>() {
-    if (has_softmax) {
-      const at::Tensor tags = loss.empty(loss.node_shape(), at::kInt);
-      const at::Tensor scales = loss.empty(loss.node_shape());
-      run(device, {TagNodes<T>{call, tags.mutable_data_ptr<int>(), scales.mutable_data_ptr<T>(),
-                               grads, stride}});
-      const at::Tensor tops = kept.record.select(-1, kTop);
-      for_each_rows({per_element(gradient), per_element(loss.scores), per_row(tops), per_row(tags),
-                     per_row(scales)},
-                    gradient.dim() - 1, [&](const Rows& rows) {
-                      at::native::aten_ops_node_gradient_stub(device.type(), rows, call.all);
-                    });
-    } else {
-      gradient.zero_();
-    }
-    if (!has_softmax || !loss.is_transducer()) {
+  prepare(preparation, call);
+  if (has_softmax) {
+    for_each_rows({per_element(gradient), per_element(loss.scores), per_row(tags)},
+                  gradient.dim() - 1, [&](const Rows& rows) {
+                    at::native::aten_ops_node_gradient_stub(device.type(), rows, call);
+                  });
+  } else {
+    gradient.zero_();
+  }
+  if (!has_softmax || !(looks_up || loss.is_transducer())) {
+    dispatch_opmath(loss.wide, [&]<typename T>() {
       run(device, {ScatterGradient<T>{call, loss.node_rows(gradient, gradient.mutable_data_ptr()),
-                                      grads, stride, has_softmax}});
-    }
-  });
+                                      has_softmax}});
+    });
+  }
 }
 
 }  // namespace

@@ -71,10 +71,7 @@ struct LongNumbers {
     return largest();
   }
 
-  static C10_DEVICE double log(const Value& value) {
-    const Value normal = value.normalised();
-    return normal.exponent * std::numbers::ln2 + std::log(normal.mantissa.value());
-  }
+  static C10_DEVICE double log(const Value& value) { return value.log(); }
 
   static C10_DEVICE bool is_certified(const Value& /*total*/, int /*steps*/, bool /*is_unusual*/) {
     return true;

@@ -30,7 +30,21 @@ struct LossCall {
   void* factors = nullptr;
   NodeStrides nodes;  // of what has one entry for each node
   void* record = nullptr;
-  void* posteriors = nullptr;  // CTC's, of each group at each frame
+  void* posteriors = nullptr;  // CTC's, if its loss is finite, of each group at each frame
+
+  // For the row operators, an entry for each node. The tag is the label that leaves the node, or
+  // the blank if none does, or kPadding. In backward, the scale multiplies the node's gradient.
+  int* tags = nullptr;
+  void* scales = nullptr;
+  const void* grads = nullptr;  // of the losses
+  int64_t grad_stride = 0;
+
+  template <typename T>
+  C10_DEVICE T scale_of(int64_t b) const {
+    const T factor = static_cast<const T*>(factors)[b];
+    const T grad = static_cast<const T*>(grads)[b * grad_stride];
+    return factor == 0 || grad == 0 ? 0 : factor * grad;
+  }
 
   template <typename T>
   C10_DEVICE T* record_of(int64_t b, int t, int u = 0) const {

@@ -15,46 +15,35 @@ C10_DEVICE T score_of(const NodeRows& scores, int64_t row, int label) {
   return DynamicDtype<T>::load(scores.data, row + label * scores.step, scores.dtype);
 }
 
-// What multiplies the gradient of sequence b.
-template <typename T>
-C10_DEVICE T scale_of(const LossCall& call, const void* grads, int64_t stride, int64_t b) {
-  const T factor = static_cast<const T*>(call.factors)[b];
-  const T grad = static_cast<const T*>(grads)[b * stride];
-  return factor == 0 || grad == 0 ? 0 : factor * grad;
-}
-
 // Tells a row operator what it cannot see from a row. Where no row operator runs, because the
 // scores are used as they are, it writes the record itself.
 template <typename T>
 struct TagNodes {
   LossCall call;
-  int* tags = nullptr;  // the label that leaves each node, the blank if none does, or kPadding
-  T* scales = nullptr;  // in backward: of each node's gradient
-  const void* grads = nullptr;
-  int64_t grad_stride = 0;
 
   int64_t lines() const { return call.all.count * call.all.frames; }
   int64_t width() const { return call.all.nodes_per_frame(); }
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const Lattices& all = call.all;
-    const int64_t b = line / all.frames;
-    const int t = static_cast<int>(line - b * all.frames);
-    const Lattice lattice = all.each[b];
-    const T scale = scales != nullptr ? scale_of<T>(call, grads, grad_stride, b) : 0;
-    team.for_each(all.nodes_per_frame(), [&](int64_t u) {
-      const bool is_node = t < lattice.frames && u <= lattice.labels;
-      const int label = is_node ? all.labels_of(lattice)[u] : kPadding;
-      if (tags == nullptr) {
-        write_record(b, t, static_cast<int>(u), label);
-        return;
-      }
-      tags[call.nodes(b, t, u)] = label;
-      if (scales != nullptr) {
-        scales[call.nodes(b, t, u)] = is_node ? scale : 0;
-      }
+    const int64_t b = line / call.all.frames;
+    team.for_each(call.all.nodes_per_frame(), [&](int64_t u) {
+      tag(b, static_cast<int>(line - b * call.all.frames), static_cast<int>(u));
     });
+  }
+
+  C10_DEVICE void tag(int64_t b, int t, int u) const {
+    const Lattice& lattice = call.all.each[b];
+    const bool is_node = t < lattice.frames && u <= lattice.labels;
+    const int label = is_node ? call.all.labels_of(lattice)[u] : kPadding;
+    if (call.tags != nullptr) {
+      call.tags[call.nodes(b, t, u)] = label;
+    } else if (call.grads == nullptr) {
+      write_record(b, t, u, label);
+    }
+    if (call.scales != nullptr) {
+      static_cast<T*>(call.scales)[call.nodes(b, t, u)] = is_node ? call.scale_of<T>(b) : 0;
+    }
   }
 
  private:
@@ -70,13 +59,23 @@ struct TagNodes {
   }
 };
 
+// CTC has so few nodes that a sequence's team tags them too, which saves a launch.
+template <typename T>
+struct PrepareAndTag : Prepare {
+  TagNodes<T> nodes;
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t b) const {
+    Prepare::operator()(team, b);
+    team.for_each(all.frames, [&](int64_t t) { nodes.tag(b, static_cast<int>(t), 0); });
+  }
+};
+
 // Subtracts the posteriors from a gradient that holds the scaled softmax, or else zeros.
 template <typename T>
 struct ScatterGradient {
   LossCall call;
   NodeRows gradient;
-  const void* grads;
-  int64_t grad_stride;
   bool has_softmax;  // which a transducer's row operator serves alone
 
   int64_t lines() const { return call.all.count * call.all.frames; }
@@ -88,7 +87,7 @@ struct ScatterGradient {
     const int64_t b = line / all.frames;
     const int t = static_cast<int>(line - b * all.frames);
     const Lattice lattice = all.each[b];
-    const T scale = scale_of<T>(call, grads, grad_stride, b);
+    const T scale = call.scale_of<T>(b);
     if (t >= lattice.frames || scale == 0) {
       return;
     }
@@ -111,7 +110,7 @@ struct ScatterGradient {
     const T* const record = call.record_of<T>(b, t);
     const T* const posteriors = call.posteriors_of<T>(b, lattice, t);
     team.for_each(lattice.groups, [&](int64_t group) {
-      const int label = all.sorted[lattice.column + all.group_ends[lattice.column + group] - 1];
+      const int label = all.class_of(lattice, group);
       T softmax = 0;
       if (gradient.dtype == c10::CppTypeToScalarType<T>::value) {
         softmax = static_cast<const T*>(gradient.data)[place(0, label)];
@@ -120,14 +119,14 @@ struct ScatterGradient {
         const T score = score_of<T>(all.scores, all.scores.nodes(b, t), label);
         softmax = scale * std::exp((score - record[kTop]) - record[kLogSum]);
       }
-      write(0, label, softmax, posteriors[group]);
+      write(0, label, softmax, std::isnan(scale) ? scale : posteriors[group]);
     });
   }
 };
 
 struct AnyStage {
-  std::variant<Prepare, TagNodes<float>, TagNodes<double>, ScatterGradient<float>,
-               ScatterGradient<double>>
+  std::variant<Prepare, PrepareAndTag<float>, PrepareAndTag<double>, TagNodes<float>,
+               TagNodes<double>, ScatterGradient<float>, ScatterGradient<double>>
       value;
 };
 

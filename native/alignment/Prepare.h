@@ -21,7 +21,7 @@ struct Prepare {
   Given given;
 
   int64_t lines() const { return all.count; }
-  int64_t width() const { return all.most_cells; }
+  int64_t width() const { return std::max(all.most_cells, all.frames); }
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t b) const {
@@ -61,9 +61,31 @@ struct Prepare {
       team.sync();
       group(team, b, lattice);
     }
+    team.sync();
+    if (all.masks != nullptr) {
+      write_masks(team, b, all.each[b]);
+    }
   }
 
  private:
+  template <typename Team>
+  C10_DEVICE void write_masks(Team& team, int64_t b, const Lattice lattice) const {
+    team.for_each(all.masks_per_sequence(), [&](int64_t word) {
+      const int64_t first = word * GroupMask::kClasses;
+      GroupMask mask{0, 0};
+      for (int end = lattice.groups; mask.before < end;) {
+        const int middle = (mask.before + end) / 2;
+        all.class_of(lattice, middle) < first ? mask.before = middle + 1 : end = middle;
+      }
+      for (int group = mask.before;
+           group < lattice.groups && all.class_of(lattice, group) < first + GroupMask::kClasses;
+           ++group) {
+        mask.bits |= 1U << (all.class_of(lattice, group) - first);
+      }
+      all.masks[b * all.masks_per_sequence() + word] = mask;
+    });
+  }
+
   // By counting, which takes less than the lattice does, as it has a step for each label.
   template <typename Team>
   C10_DEVICE void group(Team& team, int64_t b, const Lattice& lattice) const {

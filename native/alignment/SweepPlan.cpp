@@ -19,8 +19,11 @@ SweepPlan plan_sweeps(const SweepProblem& problem) {
   // From here on, forced_align would keep half a gigabyte with the shorter period.
   constexpr double kManyCells = 0x1p32;
   const double cells = static_cast<double>(problem.tracks) * problem.steps * problem.cells;
-  return plan_sweeps_as(kMaxSweepThreads, cells > kManyCells ? kMaxPeriod : kMaxPeriod / 2,
-                        problem);
+  constexpr double kFewChoices = 0x1p28;
+  SweepPlan plan =
+      plan_sweeps_as(kMaxSweepThreads, cells > kManyCells ? kMaxPeriod : kMaxPeriod / 2, problem);
+  plan.keeps_choices = problem.chooses && cells <= kFewChoices;
+  return plan;
 }
 
 SweepPlan choose_sweep_plan(const char* kernel, const SweepProblem& problem) {
@@ -31,8 +34,8 @@ SweepPlan choose_sweep_plan(const char* kernel, const SweepProblem& problem) {
 }
 
 std::ostream& operator<<(std::ostream& out, const SweepPlan& plan) {
-  return out << (plan.tiles > 1 ? "Tiled" : "Whole") << " threads=" << plan.threads
-             << " period=" << plan.period << " tiles=" << plan.tiles;
+  return out << (plan.tiles > 1 ? "Tiled" : "Whole") << (plan.keeps_choices ? " choices" : "")
+             << " threads=" << plan.threads << " period=" << plan.period << " tiles=" << plan.tiles;
 }
 
 }  // namespace aten_ops::native::alignment

@@ -15,6 +15,7 @@ struct SweepProblem {
   int64_t tracks;
   int steps;
   int cells;
+  bool chooses = false;
 };
 
 // On the GPU a thread has a cell. A track with more cells than a block has threads is cut into
@@ -25,6 +26,7 @@ struct SweepPlan {
   int threads;
   int period;  // a power of two from 8 up, and below `threads` if there are several tiles
   int tiles;
+  bool keeps_choices = false;  // forced_align on the GPU: all of them, in place of a second pass
 };
 
 SweepPlan plan_sweeps_as(int threads, int period, const SweepProblem& problem);

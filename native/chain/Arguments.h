@@ -24,10 +24,12 @@ struct Arguments {
   const char* op;
   Scores scores;
   at::Tensor lengths;
+  std::optional<at::IntArrayRef> offsets;  // with them, the transitions are bands
 
   Arguments(const char* name, const at::Tensor& emissions, const at::Tensor& transitions,
             const std::optional<at::Tensor>& start, const std::optional<at::Tensor>& end,
-            const std::optional<at::Tensor>& given_lengths);
+            const std::optional<at::Tensor>& given_lengths,
+            at::OptionalIntArrayRef given_offsets = {});
 
   const at::Tensor& emissions() const { return scores[kEmissions]; }
 
@@ -39,8 +41,11 @@ struct Arguments {
                   at::ScalarType dtype) const;
   void check_direction(const Scores& direction) const;
 
-  at::Tensor empty(int count) const;
+  at::Tensor empty(int count, std::optional<at::ScalarType> dtype = {}) const;
   Scores empty_gradients(c10::ArrayRef<bool> wanted) const;
+
+ private:
+  void check_bands() const;
 };
 
 }  // namespace aten_ops::native::chain

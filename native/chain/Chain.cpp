@@ -11,10 +11,10 @@ namespace {
 
 using namespace chain;
 
-c10::SymDimVector messages_shape(const Arguments& arguments) {
+c10::SymDimVector messages_shape(const Arguments& arguments, bool keeps = true) {
   c10::SymDimVector shape(arguments.shape(3));
   shape.insert(shape.end() - 1,
-               message_planes<SumProduct<0>>(arguments.emissions().scalar_type(), 2));
+               keeps ? message_planes<SumProduct<0>>(arguments.emissions().scalar_type(), 2) : 0);
   return shape;
 }
 
@@ -30,13 +30,47 @@ void compute(const Arguments& arguments, c10::ArrayRef<Scores> directions, const
                             : new_messages<S>(operands, has_gradients ? 2 : 1);
   const Recursion<S> recursion(operands, messages, arguments.op);
   if (total.defined()) {
-    const Result result(total);
-    recursion.write_totals(result.output());
-    result.finish();
+    recursion.write_totals(total);
   }
   if (has_gradients) {
     write_gradients(operands, messages, grad, gradients);
   }
+}
+
+template <bool Computes>
+at::Tensor marginals_of(const Arguments& arguments) {
+  at::Tensor result = arguments.empty(3);
+  if constexpr (Computes) {
+    compute<SumProduct<0>>(arguments, {}, {}, {result});
+  }
+  return result;
+}
+
+template <bool Computes>
+std::tuple<at::Tensor, at::Tensor> forward_of(const Arguments& arguments, bool keeps) {
+  const at::Tensor total = arguments.empty(1);
+  const at::Tensor messages = at::empty_symint(messages_shape(arguments, keeps),
+                                               arguments.emissions().options().dtype(at::kDouble));
+  if constexpr (Computes) {
+    compute<SumProduct<0>>(arguments, {}, total, {}, {}, keeps ? messages : at::Tensor());
+  }
+  return {total, messages};
+}
+
+template <bool Computes>
+ScoresTuple backward_of(const Arguments& arguments, const at::Tensor& grad,
+                        const at::Tensor& messages, std::array<bool, 4> wanted) {
+  arguments.check_like("grad", grad, arguments.shape(1), arguments.emissions().scalar_type());
+  arguments.check_like("messages", messages, messages_shape(arguments), at::kDouble);
+  const Scores gradients = arguments.empty_gradients(wanted);
+  if constexpr (Computes) {
+    Operands operands(arguments);
+    const at::Tensor dense = messages.contiguous();
+    // The stages of backward only read them.
+    auto* memory = const_cast<double*>(dense.const_data_ptr<double>());
+    write_gradients(operands, messages_in<SumProduct<0>>(operands, 2, memory), grad, gradients);
+  }
+  return std::tuple_cat(gradients);
 }
 
 }  // namespace
@@ -58,13 +92,8 @@ template <bool Computes>
 at::Tensor Chain<Computes>::marginals(const Tensor& emissions, const Tensor& transitions,
                                       const Optional& start, const Optional& end,
                                       const Optional& lengths) {
-  const Arguments arguments("aten_ops::chain_marginals", emissions, transitions, start, end,
-                            lengths);
-  Tensor result = arguments.empty(3);
-  if constexpr (Computes) {
-    compute<SumProduct<0>>(arguments, {}, {}, {result});
-  }
-  return result;
+  return marginals_of<Computes>(
+      {"aten_ops::chain_marginals", emissions, transitions, start, end, lengths});
 }
 
 template <bool Computes>
@@ -74,15 +103,8 @@ std::tuple<at::Tensor, at::Tensor> Chain<Computes>::forward(const Tensor& emissi
                                                             const Optional& end,
                                                             const Optional& lengths) {
   // Its errors name the operator that it stands in for.
-  const Arguments arguments("aten_ops::chain_log_partition", emissions, transitions, start, end,
-                            lengths);
-  const Tensor total = arguments.empty(1);
-  const Tensor messages =
-      at::empty_symint(messages_shape(arguments), emissions.options().dtype(at::kDouble));
-  if constexpr (Computes) {
-    compute<SumProduct<0>>(arguments, {}, total, {}, {}, messages);
-  }
-  return {total, messages};
+  return forward_of<Computes>(
+      {"aten_ops::chain_log_partition", emissions, transitions, start, end, lengths}, true);
 }
 
 template <bool Computes>
@@ -90,19 +112,9 @@ ScoresTuple Chain<Computes>::backward(const Tensor& emissions, const Tensor& tra
                                       const Optional& start, const Optional& end,
                                       const Optional& lengths, const Tensor& grad,
                                       const Tensor& messages, std::array<bool, 4> wanted) {
-  const Arguments arguments("aten_ops::_chain_backward", emissions, transitions, start, end,
-                            lengths);
-  arguments.check_like("grad", grad, arguments.shape(1), emissions.scalar_type());
-  arguments.check_like("messages", messages, messages_shape(arguments), at::kDouble);
-  const Scores gradients = arguments.empty_gradients(wanted);
-  if constexpr (Computes) {
-    Operands operands(arguments);
-    const Tensor dense = messages.contiguous();
-    // The stages of backward only read them.
-    auto* memory = const_cast<double*>(dense.const_data_ptr<double>());
-    write_gradients(operands, messages_in<SumProduct<0>>(operands, 2, memory), grad, gradients);
-  }
-  return std::tuple_cat(gradients);
+  return backward_of<Computes>(
+      {"aten_ops::_chain_backward", emissions, transitions, start, end, lengths}, grad, messages,
+      wanted);
 }
 
 template <bool Computes>
@@ -134,6 +146,33 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> Chain<Com
     });
   }
   return std::tuple_cat(std::tuple(total), gradients);
+}
+
+template <bool Computes>
+std::tuple<at::Tensor, at::Tensor> Chain<Computes>::banded_forward(
+    const Tensor& emissions, const Tensor& bands, const Optional& start, const Optional& end,
+    const Optional& lengths, at::IntArrayRef offsets, bool keeps) {
+  return forward_of<Computes>(
+      {"aten_ops::chain_log_partition", emissions, bands, start, end, lengths, offsets}, keeps);
+}
+
+template <bool Computes>
+at::Tensor Chain<Computes>::banded_marginals(const Tensor& emissions, const Tensor& bands,
+                                             const Optional& start, const Optional& end,
+                                             const Optional& lengths, at::IntArrayRef offsets) {
+  return marginals_of<Computes>(
+      {"aten_ops::chain_marginals", emissions, bands, start, end, lengths, offsets});
+}
+
+template <bool Computes>
+ScoresTuple Chain<Computes>::banded_backward(const Tensor& emissions, const Tensor& bands,
+                                             const Optional& start, const Optional& end,
+                                             const Optional& lengths, const Tensor& grad,
+                                             const Tensor& messages, at::IntArrayRef offsets,
+                                             std::array<bool, 4> wanted) {
+  return backward_of<Computes>(
+      {"aten_ops::_banded_backward", emissions, bands, start, end, lengths, offsets}, grad,
+      messages, wanted);
 }
 
 template struct Chain<false>;

@@ -35,6 +35,23 @@ struct Chain {
       const Optional& u_emissions, const Optional& u_transitions, const Optional& u_start,
       const Optional& u_end, const Optional& v_emissions, const Optional& v_transitions,
       const Optional& v_start, const Optional& v_end, std::array<bool, 5> wanted);
+
+  // The same as forward, marginals and backward, for bands. `messages` has no planes unless it
+  // `keeps` them.
+  static std::tuple<Tensor, Tensor> banded_forward(const Tensor& emissions, const Tensor& bands,
+                                                   const Optional& start, const Optional& end,
+                                                   const Optional& lengths, at::IntArrayRef offsets,
+                                                   bool keeps);
+
+  static Tensor banded_marginals(const Tensor& emissions, const Tensor& bands,
+                                 const Optional& start, const Optional& end,
+                                 const Optional& lengths, at::IntArrayRef offsets);
+
+  static chain::ScoresTuple banded_backward(const Tensor& emissions, const Tensor& bands,
+                                            const Optional& start, const Optional& end,
+                                            const Optional& lengths, const Tensor& grad,
+                                            const Tensor& messages, at::IntArrayRef offsets,
+                                            std::array<bool, 4> wanted);
 };
 
 extern template struct Chain<false>;

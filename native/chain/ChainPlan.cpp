@@ -43,15 +43,53 @@ Strategy cpu_strategy(const ChainProblem& problem) {
   return chains.states > kCachedStates && is_shared ? Strategy::Stepped : Strategy::Resident;
 }
 
+// Preparing an entry of a table takes about as long as this many direct terms.
+int64_t least_uses_of_table(const ChainProblem& problem) {
+  return problem.is_cuda ? 8 : 32;
+}
+
+Strategy strategy_for(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  if (problem.bands > 0) {
+    const bool fits = problem.is_cuda && fits_band_sweep(chains.states, problem.bands) &&
+                      chains.steps <= INT32_MAX / 2;
+    return fits ? Strategy::Banded : Strategy::Direct;
+  }
+  // On a GPU it takes a launch for each step, which a step of this many terms outlasts.
+  constexpr double kTermsPerLaunch = 1 << 17;
+  const double terms = static_cast<double>(chains.sequences) * chains.states * chains.states;
+  if (problem.order == 0 &&
+      rows_per_matrix(chains, problem.matrices) < least_uses_of_table(problem) &&
+      (!problem.is_cuda || terms >= kTermsPerLaunch)) {
+    return Strategy::Direct;
+  }
+  return problem.is_cuda ? cuda_strategy(problem) : cpu_strategy(problem);
+}
+
+// Many tracks keep all threads busy without a meeting after each step.
+int64_t direct_block(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  constexpr int64_t kBlock = 256;
+  constexpr int64_t kLeastSharedTerms = 1 << 15;
+  const int64_t arcs = problem.bands > 0 ? problem.bands : chains.states;
+  const bool is_whole = problem.is_cuda
+                            ? chains.states * arcs <= 16 * kBlock && chains.states <= 4 * kBlock
+                            : chains.sequences >= 4 || chains.states * arcs < kLeastSharedTerms;
+  if (is_whole && !(problem.is_cuda && problem.bands == 0 && chains.states > 16)) {
+    return std::max<int64_t>(chains.states, 1);
+  }
+  return problem.bands > 0 ? kBlock : problem.is_cuda ? 1 : kBlock / 4;
+}
+
 bool counts_by_product(const ChainProblem& problem) {
   const Chains& chains = problem.chains;
-  constexpr int64_t kLeastDepth = 8;
   // On a GPU, smaller products do not repay their two launches, or fill no tile of cuBLAS.
   constexpr int64_t kLeastCudaStates = 12;
   constexpr double kLeastCudaTerms = 1 << 22;
   const double terms = static_cast<double>(chains.sequences * chains.steps) *
                        static_cast<double>(chains.states * chains.states);
-  return rows_per_matrix(chains, problem.matrices) >= kLeastDepth &&
+  return problem.bands == 0 &&
+         rows_per_matrix(chains, problem.matrices) >= least_uses_of_table(problem) &&
          (!problem.is_cuda || (chains.states >= kLeastCudaStates && terms >= kLeastCudaTerms));
 }
 
@@ -59,8 +97,10 @@ bool counts_by_product(const ChainProblem& problem) {
 int64_t count_chunk(const ChainProblem& problem, bool by_product) {
   const Chains& chains = problem.chains;
   const int64_t least_rows = !problem.is_cuda ? 1024 : by_product ? 256 : 16;
-  const int64_t entries_in_all = by_product && problem.is_cuda ? 1 << 21 : 1 << 17;
-  const int64_t entries = problem.matrices.count() * chains.states * chains.states;
+  const int64_t entries_in_all =
+      (by_product || problem.bands > 0) && problem.is_cuda ? 1 << 21 : 1 << 17;
+  const int64_t entries = problem.matrices.count() *
+                          (problem.bands > 0 ? problem.bands : chains.states) * chains.states;
   const int64_t depth = std::max<int64_t>(rows_per_matrix(chains, problem.matrices), 1);
   const int64_t parts =
       std::min(depth / least_rows, entries_in_all / std::max<int64_t>(entries, 1));
@@ -76,15 +116,16 @@ int64_t rows_per_matrix(const Chains& chains, const Matrices& matrices) {
 
 ChainPlan plan_chains(const ChainProblem& problem) {
   const Chains& chains = problem.chains;
-  const Strategy strategy = problem.is_cuda ? cuda_strategy(problem) : cpu_strategy(problem);
+  const Strategy strategy = strategy_for(problem);
   const auto steps = static_cast<double>(chains.steps);
   const bool by_product = counts_by_product(problem);
   // Two sweeps of a chunk balance the links, each of which costs about three steps.
   return {.strategy = strategy,
           .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
-          .trace_chunk = problem.is_cuda && steps > 32 ? ceil_root(steps) : chains.steps,
+          .trace_chunk = problem.is_cuda && steps > 16 ? ceil_root(2 * steps) : chains.steps,
           .counts_by_product = by_product,
-          .count_chunk = count_chunk(problem, by_product)};
+          .count_chunk = count_chunk(problem, by_product),
+          .block = direct_block(problem)};
 }
 
 ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {
@@ -96,10 +137,11 @@ ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {
 }
 
 std::ostream& operator<<(std::ostream& out, const ChainPlan& plan) {
-  constexpr std::array kNames{"Resident", "Chunked", "Stepped"};
+  constexpr std::array kNames{"Resident", "Chunked", "Stepped", "Direct", "Banded"};
   return out << kNames[static_cast<size_t>(plan.strategy)]
              << (plan.counts_by_product ? " product" : " direct") << " chunk=" << plan.chunk
-             << " trace_chunk=" << plan.trace_chunk << " count_chunk=" << plan.count_chunk;
+             << " trace_chunk=" << plan.trace_chunk << " count_chunk=" << plan.count_chunk
+             << " block=" << plan.block;
 }
 
 }  // namespace aten_ops::native::chain

@@ -1,9 +1,27 @@
 #pragma once
 
+#include "dispatch/Types.h"
 #include "native/chain/Results.h"
 #include "native/chain/Run.h"
 
 namespace aten_ops::native::chain {
+
+// Sets `gradient` to the sum of the counts of each of `all`.
+inline void write_direct_counts(const Operands& operands, const ChainPlan& plan,
+                                c10::ArrayRef<Messages<Weight<0>>> all,
+                                const RowScale<Weight<0>>* scales, double largest_exponent,
+                                const at::Tensor& gradient) {
+  const CountedRows rows = counted_rows(operands, plan);
+  const Result result(gradient, rows.parts * std::ssize(all));
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    dispatch_flag(operands.is_banded(), [&]<bool IsBanded>() {
+      run(operands, DirectCounts<IsBanded>{operands.chains().states, rows, operands.offsets(),
+                                           all[i], operands.input(kTransitions), scales,
+                                           largest_exponent, result.output(i * rows.parts)});
+    });
+  }
+  result.finish();
+}
 
 template <typename T>
 void write_counts(Operands& operands, const Messages<T>& messages, RowScale<T>* scales,
@@ -11,6 +29,12 @@ void write_counts(Operands& operands, const Messages<T>& messages, RowScale<T>* 
   constexpr int kParts = T::Factor::kParts;
   const int64_t states = operands.chains().states;
   const ChainPlan plan = operands.plan("chain_counts", 2, operands.matrices());
+  if constexpr (T::kOrder == 0) {
+    if (!plan.counts_by_product) {
+      write_direct_counts(operands, plan, messages, scales, kLargestCountExponent, gradient);
+      return;
+    }
+  }
   const CountedRows rows = counted_rows(operands, plan);
   const Result result(gradient, rows.parts);
   Counts<T> counts{states, rows,    messages, operands.field<T::kOrder>(kTransitions),
@@ -34,13 +58,13 @@ void write_counts(Operands& operands, const Messages<T>& messages, RowScale<T>* 
 // times what Total gives. `grad` is 1 if it is undefined.
 template <typename T>
 void write_gradients(Operands& operands, const Messages<T>& messages, const at::Tensor& grad,
-                     const Scores& gradients) {
+                     const Scores& gradients, const Output& log_marginals = {}) {
   const Chains& chains = operands.chains();
   const bool counts = needs_counting(gradients, chains);
   auto* scales = counts ? operands.allocate<RowScale<T>>(chains.rows()) : nullptr;
   const StateResults results(gradients, chains);
-  run(operands,
-      Marginals<T>{chains, messages, operands.per_sequence(grad), results.outputs(), scales});
+  run(operands, Marginals<T>{chains, messages, operands.beside_emissions(grad), results.outputs(),
+                             scales, log_marginals});
   results.finish();
   if (counts) {
     write_counts(operands, messages, scales, gradients[kTransitions]);

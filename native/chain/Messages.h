@@ -61,6 +61,15 @@ struct Messages {
     return {emissions + offset, forward + offset, directions == 2 ? backward + offset : backward,
             directions, pitch};
   }
+
+  // The weight of all paths through state j of the first row.
+  C10_DEVICE T joint(int64_t j) const { return forward[j] * backward[j] * emissions[j].inverse(); }
+
+  template <typename Team>
+  C10_DEVICE T forward_total(Team& team, int64_t states, int64_t row) const {
+    const Store<T> last = at(row).forward;
+    return T::add(team, states, [&](int64_t j) { return last[j]; });
+  }
 };
 
 // A row that is not padding: step t of sequence b, which has `length` steps.
@@ -68,7 +77,7 @@ struct RowPlace {
   int64_t row, b, t, length;
 };
 
-// Fills in the emissions of the messages. Padding gets zeros.
+// Fills in the emissions of the messages, each row less a shift of its own. Padding gets zeros.
 template <typename S>
 struct ReadEmissions {
   using T = typename S::Value;
@@ -90,12 +99,15 @@ struct ReadEmissions {
     if (t >= length) {
       team.for_each(messages.pitch, [&](int64_t i) { target.data[i] = 0; });
     } else {
-      S::read_emissions(team, *this, {row, b, t, length}, target);
+      const double shift = S::read_emissions(team, *this, {row, b, t, length}, target);
+      if (team.is_leader()) {
+        shifts[row] = shift;
+      }
     }
   }
 };
 
-// The log-partition of each sequence, or its derivative along all directions.
+// The log-partition of each sequence, its derivative along all directions, or its best score.
 template <typename T>
 struct Total {
   Chains chains;
@@ -110,14 +122,14 @@ struct Total {
   C10_DEVICE void operator()(Team& team, int64_t b) const {
     const int64_t first = b * chains.steps;
     const int64_t length = chains.length(b);
-    const Store<T> last = messages.at(first + length - 1).forward;
-    const T total = T::add(team, chains.states, [&](int64_t j) { return last[j]; });
-    const double m = total.mantissa.value();
+    const T total =
+        length > 0 ? messages.forward_total(team, chains.states, first + length - 1) : T::one();
     if constexpr (T::kOrder == 0) {
-      // Sums of integers are exact, at any length.
-      const auto shift = team.sum(length, [&](int64_t t) { return Jet<0>{{shifts[first + t]}}; });
-      result.write_one(team, b, (total.exponent + shift.value()) * std::numbers::ln2 + std::log(m));
+      // A weight's shifts are whole octaves, whose sum is exact at any length.
+      const double shift = team.sum(length, [&](int64_t t) { return shifts[first + t]; });
+      result.write_one(team, b, (total * T::of_shift(shift)).log());
     } else {
+      const double m = total.mantissa.value();
       result.write_one(team, b, m == 0 ? 0 : total.mantissa.through(0, 1 / m, -1 / (m * m)).last());
     }
   }

@@ -2,6 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
+#include "native/chain/Run.h"
 #include "native/core/Device.h"
 
 namespace aten_ops::native::chain {
@@ -22,8 +23,8 @@ Roles roles_of(Score score, int64_t rank, bool is_batch) {
 void check_lengths(const char* op, const Chains& chains) {
   for (int64_t b = 0; b < chains.sequences; ++b) {
     const int64_t length = chains.length(b);
-    TORCH_CHECK(1 <= length && length <= chains.steps, op,
-                ": expected each of lengths to be in [1, ", chains.steps, "], but got ", length,
+    TORCH_CHECK(0 <= length && length <= chains.steps, op,
+                ": expected each of lengths to be in [0, ", chains.steps, "], but got ", length,
                 " for sequence ", b);
   }
 }
@@ -32,10 +33,10 @@ void check_lengths(const char* op, const Chains& chains) {
 
 Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
     : dtype_(arguments.emissions().scalar_type()),
-      options_(arguments.emissions().options().dtype(at::kDouble)) {
+      options_(arguments.emissions().options().dtype(at::kDouble)),
+      is_batch_(arguments.emissions().dim() == 3) {
   const at::Tensor& emissions = arguments.emissions();
-  const bool is_batch = emissions.dim() == 3;
-  chains_ = {is_batch ? emissions.size(0) : 1, emissions.size(-2), emissions.size(-1)};
+  chains_ = {is_batch_ ? emissions.size(0) : 1, emissions.size(-2), emissions.size(-1)};
 
   if (arguments.lengths.defined()) {
     at::Tensor lengths = arguments.lengths.contiguous();
@@ -45,7 +46,7 @@ Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
       check_lengths(arguments.op, chains_);
       TORCH_CHECK(!is_capturing(device()), arguments.op, ": expected lengths to be on ", device(),
                   " in a CUDA graph, but got them on cpu");
-      lengths = lengths.to(device());
+      lengths = copy_without_waiting(lengths, device());
       chains_.lengths = lengths.const_data_ptr();
     }
     kept_.push_back(lengths);
@@ -56,7 +57,7 @@ Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
     if (!tensor.defined()) {
       continue;
     }
-    const Roles roles = roles_of(score, tensor.dim(), is_batch);
+    const Roles roles = roles_of(score, tensor.dim(), is_batch_);
     inputs_[score][0] = view(tensor, roles);
     for (size_t i = 0; i < directions.size(); ++i) {
       inputs_[score][i + 1] = view(directions[i][score], roles);
@@ -64,6 +65,22 @@ Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
     for (int64_t dim = 0; score == kTransitions && dim < tensor.dim() - 2; ++dim) {
       (roles[dim] == kSequence ? matrices_.sequences : matrices_.steps) = tensor.size(dim);
     }
+  }
+  if (arguments.offsets) {
+    write_offsets(*arguments.offsets);
+  }
+}
+
+void Operands::write_offsets(at::IntArrayRef given) {
+  offsets_ = {allocate<int64_t>(std::ssize(given)), std::ssize(given)};
+  WriteOffsets stage{};
+  for (int64_t first = 0; first < offsets_.count; first += stage.count) {
+    stage.count = std::min(offsets_.count - first, std::ssize(stage.values));
+    stage.target = offsets_.values + first;
+    for (int64_t k = 0; k < stage.count; ++k) {
+      stage.values.at(k) = std::clamp(given[first + k], -chains_.states, chains_.states);
+    }
+    run(*this, stage);
   }
 }
 
@@ -75,12 +92,13 @@ Matrices Operands::distinct_matrices() const {
   return {count(matrices_.sequences, kSequence), count(matrices_.steps, kStep)};
 }
 
-ChainPlan Operands::plan(const char* kernel, int directions, Matrices matrices) const {
-  return choose_plan(kernel, {device().is_cuda(), chains_, directions, matrices});
+ChainPlan Operands::plan(const char* kernel, int directions, Matrices matrices, int order) const {
+  return choose_plan(kernel,
+                     {device().is_cuda(), chains_, directions, matrices, order, offsets_.count});
 }
 
-Input Operands::per_sequence(const at::Tensor& tensor) {
-  return view(tensor, {kSequence});
+Input Operands::beside_emissions(const at::Tensor& tensor) {
+  return view(tensor, is_batch_ ? Roles{kSequence, kStep, kState} : Roles{kStep, kState});
 }
 
 at::Tensor Operands::doubles(at::IntArrayRef shape) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "native/chain/Arcs.h"
 #include "native/chain/Arguments.h"
 #include "native/chain/ChainPlan.h"
 #include "native/chain/Views.h"
@@ -18,11 +19,18 @@ class Operands {
   at::ScalarType dtype() const { return dtype_; }
   c10::Device device() const { return options_.device(); }
 
+  bool is_banded() const { return offsets_.count > 0; }
+  const Offsets& offsets() const { return offsets_; }
+  // The rows of a matrix of transitions, or its bands.
+  int64_t height() const { return is_banded() ? offsets_.count : chains_.states; }
+
   // Of the transitions as they are shaped, and of those that differ in memory.
   Matrices matrices() const { return matrices_; }
   Matrices distinct_matrices() const;
 
-  ChainPlan plan(const char* kernel, int directions, Matrices matrices) const;
+  ChainPlan plan(const char* kernel, int directions, Matrices matrices, int order = 0) const;
+
+  const Input& input(Score score) const { return inputs_[score][0]; }
 
   template <int Order>
   Field<Order> field(Score score) const {
@@ -36,8 +44,8 @@ class Operands {
     return {field<Order>(kEmissions), field<Order>(kStart), field<Order>(kEnd)};
   }
 
-  // `tensor` has a value for each sequence, or is undefined.
-  Input per_sequence(const at::Tensor& tensor);
+  // `tensor` has the leading dimensions of the emissions, or is undefined.
+  Input beside_emissions(const at::Tensor& tensor);
 
   at::Tensor doubles(at::IntArrayRef shape) const;
 
@@ -49,11 +57,14 @@ class Operands {
 
  private:
   Input view(const at::Tensor& tensor, c10::ArrayRef<int> roles);
+  void write_offsets(at::IntArrayRef given);
   void* allocate_bytes(int64_t bytes);
 
   at::ScalarType dtype_;
   at::TensorOptions options_;  // of workspaces
+  bool is_batch_;
   Chains chains_;
+  Offsets offsets_;
   Matrices matrices_;
   std::array<std::array<Input, kMaxOrder + 1>, 4> inputs_;
   c10::SmallVector<at::Tensor, 8> kept_;

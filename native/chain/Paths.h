@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/chain/Arcs.h"
 #include "native/chain/Posterior.h"
 
 // The score of a given path, and its gradient.
@@ -18,7 +19,7 @@ struct Paths {
     const int64_t state = states[row];
 #ifdef __CUDA_ARCH__
     CUDA_KERNEL_ASSERT_MSG(0 <= state && state < chains.states,
-                           "aten_ops: expected each state of paths to be in [0, S)");
+                           "aten_ops: expected each of tags to be in [0, S)");
 #endif
     return state;
   }
@@ -45,7 +46,7 @@ struct PathScores {
   }
 };
 
-// The transition out of a row.
+// The transition out of a row, by its place in the matrix or the bands.
 struct Transition {
   int64_t from;  // -1 if no step follows
   int64_t to;
@@ -57,6 +58,7 @@ struct PathGradients {
   Input grad;
   StateGradients gradients;
   Transition* transitions;  // may be null
+  Offsets offsets;
 
   int64_t lines() const { return paths.chains.rows(); }
   int64_t width() const { return paths.chains.states; }
@@ -70,9 +72,19 @@ struct PathGradients {
     const double g = grad(b);
     gradients.write(team, paths.chains, b, t, [&](int64_t j) { return j == state ? g : 0; });
     if (transitions != nullptr && team.is_leader()) {
-      transitions[row] =
-          t + 1 < length ? Transition{state, paths[row + 1], g} : Transition{-1, -1, 0};
+      transitions[row] = t + 1 < length ? between(state, paths[row + 1], g) : Transition{-1, -1, 0};
     }
+  }
+
+  C10_DEVICE Transition between(int64_t from, int64_t to, double g) const {
+    if (offsets.values == nullptr) {
+      return {from, to, g};
+    }
+    int64_t band = offsets.count - 1;
+    while (band >= 0 && offsets.values[band] != to - from) {
+      --band;
+    }
+    return {band, from, g};
   }
 };
 
@@ -81,19 +93,20 @@ struct PathGradients {
 struct CountTransitions {
   static constexpr int64_t kWindow = 64;
 
+  int64_t height;
   int64_t states;
   CountedRows rows;
   const Transition* transitions;
-  double* counts;     // by piece, state and state; zero at first
+  double* counts;     // by piece, row and state; zero at first
   double* roundings;  // the same, for what the additions have lost
 
-  int64_t lines() const { return rows.pieces() * states; }
+  int64_t lines() const { return rows.pieces() * height; }
   int64_t width() const { return std::min(rows.chunk, kWindow / 2); }
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const auto piece = rows.at(line / states);
-    const int64_t i = line % states;
+    const auto piece = rows.at(line / height);
+    const int64_t i = line % height;
     const auto transition = [&](int64_t index) -> const Transition& {
       return transitions[piece.first + index * piece.stride];
     };

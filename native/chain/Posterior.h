@@ -21,6 +21,7 @@ struct Marginals {
   Input grad;  // 1 if absent
   StateGradients gradients;
   RowScale<T>* scales;  // may be null
+  Output log_marginals;
 
   int64_t lines() const { return chains.rows(); }
   int64_t width() const { return chains.states; }
@@ -31,19 +32,16 @@ struct Marginals {
     const int64_t t = row % chains.steps;
     const int64_t length = chains.length(b);
     const Messages<T> here = messages.at(row);
-    const auto joint = [&](int64_t j) {
-      const T both = here.forward[j] * here.backward[j];
-      T emission = here.emissions[j];
-      // The other two are zero then.
-      emission.exponent = choose(emission.is_zero(), 0, emission.exponent);
-      emission.mantissa.parts[0] = choose(emission.is_zero(), 1, emission.mantissa.value());
-      return T{both.mantissa * emission.mantissa.reciprocal(), both.exponent - emission.exponent};
-    };
+    const auto joint = [&](int64_t j) { return here.joint(j); };
     // Each step divides by its own total, so what it shares with others of rounding cancels.
     const T total = T::add(team, t < length ? chains.states : 0, joint);
     const double g = grad.data == nullptr ? 1 : grad(b);
-    const T scale =
-        total.is_zero() ? T::zero() : T{total.mantissa.reciprocal() * g, -total.exponent};
+    const T inverse = total.inverse();
+    const T scale = total.is_zero() ? T::zero() : T{inverse.mantissa * g, inverse.exponent};
+    if constexpr (T::kOrder == 0) {
+      log_marginals.write_row(team, row, chains.states,
+                              [&](int64_t j) { return (joint(j) * inverse).log(); });
+    }
     gradients.write(team, chains, b, t,
                     [&](int64_t j) { return (joint(j) * scale).factor(0).last(); });
     if (scales != nullptr && team.is_leader()) {
@@ -80,8 +78,10 @@ struct CountedRows {
 // The count of i -> j is its weight times the sum over the rows of forward[i] * backward[j] *
 // scale. That sum is a matrix product, for the rows whose factors are within these powers of two.
 // Nothing overflows then, and underflow costs a term less than 2^-300 of the incoming gradient.
-inline constexpr double kLargestCountFactor = 512;
-inline constexpr double kLargestCountWeight = 200;
+inline constexpr double kLargestCountFactor = 512 * kOctave;
+inline constexpr double kLargestCountWeight = 200 * kOctave;
+// A probability gets no further, unless its exponents are too large to be exact.
+inline constexpr double kLargestCountExponent = 3 * kOctave;
 
 template <typename T>
 struct CountFactors {
@@ -112,7 +112,7 @@ struct CountFactors {
 
   template <typename Team>
   C10_DEVICE bool certify(Team& team, int64_t row, double* lefts, double* rights) const {
-    constexpr double kLargestExactExponent = 0x1p40;
+    constexpr double kLargestExactExponent = 0x1p40 * kOctave;
     const T scale = scales[row].weight;
     if (scale.is_zero()) {
       return false;
@@ -179,8 +179,6 @@ struct Counts {
 
   C10_DEVICE double direct(const CountedRows::Piece& piece, const T& weight, int64_t i, int64_t j,
                            bool uses_product) const {
-    // A probability gets no further, unless its exponents are too large to be exact.
-    constexpr double kLargestExponent = 3;
     double count = 0;
     for (int64_t index = 0; index < piece.count; ++index) {
       const int64_t row = piece.first + index * piece.stride;
@@ -188,7 +186,8 @@ struct Counts {
       if (!scale.weight.is_zero() && !(uses_product && scale.is_in_product)) {
         T term =
             messages.at(row).forward[i] * weight * messages.at(row + 1).backward[j] * scale.weight;
-        term.exponent = term.exponent > kLargestExponent ? kLargestExponent : term.exponent;
+        term.exponent =
+            term.exponent > kLargestCountExponent ? kLargestCountExponent : term.exponent;
         count += term.factor(0).last();
       }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/chain/Results.h"
 #include "native/chain/Run.h"
 #include "native/core/IntMath.h"
 
@@ -10,7 +11,7 @@ template <typename S>
 int message_planes(at::ScalarType dtype, int directions) {
   using Stored = Store<typename S::Value>;
   const bool packs = S::packs(dtype);
-  return Stored::planes(packs || S::kPacksExactly) + directions * Stored::planes(packs);
+  return Stored::planes(packs || S::kPacksEmissions) + directions * Stored::planes(packs);
 }
 
 // `memory` is contiguous: by row, plane and state.
@@ -21,7 +22,7 @@ Messages<T> messages_in(const Operands& operands, int directions, double* memory
   const int64_t pitch = message_planes<S>(operands.dtype(), directions) * states;
   const int64_t size = Store<T>::planes(packs) * states;
   double* const forward = memory + pitch - directions * size;
-  return {{memory, states, packs || S::kPacksExactly},
+  return {{memory, states, packs || S::kPacksEmissions},
           {forward, states, packs},
           {directions == 2 ? forward + size : nullptr, states, packs},
           directions,
@@ -45,12 +46,18 @@ class Recursion {
       : operands_(operands),
         tracks_{operands.chains(), messages, operands.distinct_matrices(), {}},
         states_(operands.chains().states),
-        plan_(operands.plan(kernel, messages.directions, tracks_.matrices)),
-        shifts_(S::new_shifts(operands, operands.chains().rows())) {
+        plan_(operands.plan(kernel, messages.directions, tracks_.matrices, T::kOrder)),
+        shifts_(operands.allocate<double>(operands.chains().rows())) {
     run(operands,
         ReadEmissions<S>{operands.chains(), operands.state_scores<T::kOrder>(), messages, shifts_});
     if (states_ == 0 || tracks_.count() == 0) {
       return;
+    }
+    if constexpr (T::kOrder == 0) {
+      if (plan_.strategy == Strategy::Direct || plan_.strategy == Strategy::Banded) {
+        run_direct<false>(operands, messages, plan_);
+        return;
+      }
     }
     read_transitions();
     if (plan_.strategy == Strategy::Stepped) {
@@ -61,9 +68,12 @@ class Recursion {
   }
 
   const ChainPlan& plan() const { return plan_; }
+  const double* shifts() const { return shifts_; }
 
-  void write_totals(const Output& result) const {
-    run(operands_, Total<T>{tracks_.chains, tracks_.messages, shifts_, result});
+  void write_totals(const at::Tensor& totals) const {
+    const Result result(totals);
+    run(operands_, Total<T>{tracks_.chains, tracks_.messages, shifts_, result.output()});
+    result.finish();
   }
 
  private:
@@ -94,8 +104,8 @@ class Recursion {
     };
     if (sweeps.chunks > 1) {
       const int64_t entries = tracks_.count() * sweeps.chunks * states_;
-      sweeps.transfers = Store<T>::allocate(operands_, entries * states_, S::kPacksExactly);
-      sweeps.boundaries = Store<T>::allocate(operands_, entries, S::kPacksExactly);
+      sweeps.transfers = Store<T>::allocate(operands_, entries * states_, false);
+      sweeps.boundaries = Store<T>::allocate(operands_, entries, false);
       sweeps.finds_transfers = true;
       launch();
       run(operands_, JoinChunks<S>{sweeps});
@@ -110,15 +120,13 @@ class Recursion {
     const at::Tensor vectors =
         operands_.doubles({kParts, groups, tracks_.count() / groups, states_}).zero_();
     const at::Tensor sums = operands_.doubles(vectors.sizes());
-    const at::Tensor indices = sums.new_empty(sums.sizes(), at::kLong);
     const StepProduct<S> product{vectors.mutable_data_ptr<double>(),
                                  sums.mutable_data_ptr<double>(), tracks_.count() * states_,
-                                 indices.mutable_data_ptr<int64_t>(),
                                  operands_.allocate<double>(tracks_.count())};
     run(operands_, Step<S>{tracks_, product, 0});
     for (int64_t position = 1; position < tracks_.chains.steps; ++position) {
       const at::Tensor table = factors_.select(2, tracks_.matrices.steps == 1 ? 0 : position - 1);
-      multiply(S{}, sums, indices, vectors, table);
+      multiply(S{}, sums, vectors, table);
       run(operands_, Step<S>{tracks_, product, position});
     }
   }

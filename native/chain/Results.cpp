@@ -23,9 +23,13 @@ Result::Result(const at::Tensor& result, int64_t parts) : result_(result), parts
   }
 }
 
-Output Result::output() const {
-  return parts_.defined() ? Output{parts_.mutable_data_ptr(), parts_.scalar_type() == at::kDouble}
-                          : Output{};
+Output Result::output(int64_t first_part) const {
+  if (!parts_.defined()) {
+    return {};
+  }
+  const int64_t skipped = first_part * result_.numel() * parts_.element_size();
+  return {static_cast<char*>(parts_.mutable_data_ptr()) + skipped,
+          parts_.scalar_type() == at::kDouble};
 }
 
 void Result::finish() const {

@@ -11,7 +11,7 @@ class Result {
  public:
   explicit Result(const at::Tensor& result, int64_t parts = 1);
 
-  Output output() const;
+  Output output(int64_t first_part = 0) const;
   void finish() const;
 
  private:

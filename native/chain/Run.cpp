@@ -8,6 +8,10 @@
 namespace at::native {
 DEFINE_DISPATCH(aten_ops_chain_stage_stub);
 DEFINE_DISPATCH(aten_ops_chain_sweep_stub);
+DEFINE_DISPATCH(aten_ops_chain_arc_stage_stub);
+DEFINE_DISPATCH(aten_ops_chain_band_sweep_stub);
+DEFINE_DISPATCH(aten_ops_chain_max_products_stub);
+DEFINE_DISPATCH(aten_ops_chain_few_states_stub);
 }  // namespace at::native
 
 namespace aten_ops::native::chain {
@@ -23,8 +27,17 @@ void multiply_jets(const at::Tensor& out, const at::Tensor& left, const at::Tens
   }
 }
 
-void multiply(MaxPlus /*semiring*/, const at::Tensor& out, const at::Tensor& indices,
-              const at::Tensor& left, const at::Tensor& right) {
+void multiply(MaxPlus /*semiring*/, const at::Tensor& out, const at::Tensor& left,
+              const at::Tensor& right) {
+  if (out.is_cuda()) {
+    at::native::aten_ops_chain_max_products_stub(
+        at::kCUDA, out.device(),
+        MaxProducts{out.mutable_data_ptr<double>(), left.const_data_ptr<double>(),
+                    right.const_data_ptr<double>(), out.size(1), out.size(2), out.size(3),
+                    right.stride(1)});
+    return;
+  }
+  const at::Tensor indices = out.new_empty(out.sizes(), at::kLong);
   for_each_products({out, left, right, indices}, left.size(-1), [](const MatrixProducts& products) {
     at::native::aten_ops_max_matmul_stub(products.device.type(), products);
   });

@@ -59,12 +59,7 @@ struct SumProduct {
 
   // Results in float32 need less than a packed weight holds. Derivatives are never packed.
   static bool packs(c10::ScalarType dtype) { return Order == 0 && dtype != c10::kDouble; }
-  static constexpr bool kPacksExactly = false;
-
-  template <typename Memory>
-  static double* new_shifts(Memory& memory, int64_t rows) {
-    return memory.template allocate<double>(rows);
-  }
+  static constexpr bool kPacksEmissions = false;
 
   template <typename Memory>
   static Scaling new_scaling(Memory& memory, int64_t columns, int64_t states, bool is_packed) {
@@ -75,15 +70,16 @@ struct SumProduct {
 
   // The weights are over 2^shift, where a row's shift is its largest exponent.
   template <typename Team>
-  static C10_DEVICE void read_emissions(Team& team, const ReadEmissions<SumProduct>& stage,
-                                        const RowPlace at, const Store<Value> target) {
+  static C10_DEVICE double read_emissions(Team& team, const ReadEmissions<SumProduct>& stage,
+                                          const RowPlace at, const Store<Value> target) {
     const int64_t states = stage.chains.states;
     // The scores wait in their weights' places, so that the costly loops read dense memory.
     team.for_each(states, [&](int64_t j) {
       stage.scores(at.b, at.t, at.length, j).store(target.data + j, target.plane);
     });
     const double top = team.max(states, [&](int64_t j) { return target.data[j]; });
-    const double shift = std::fabs(top) < kLargestScore ? Value::exponent_of(top) : 0;
+    const double shift =
+        top > -kInfinity<double> && top < kLargestScore ? Value::exponent_of(top) : 0;
     team.for_each(states, [&](int64_t j) {
       const Value weight = Value::of(Value::Factor::load(target.data + j, target.plane));
       target.set(j, {weight.mantissa, weight.exponent - shift});
@@ -99,20 +95,12 @@ struct SumProduct {
         }
       });
     }
-    if (team.is_leader()) {
-      stage.shifts[at.row] = shift;
-    }
+    return shift;
   }
 
   template <typename Team>
-  static C10_DEVICE double begin_step(Team& team, int64_t states, const Store<Value> previous,
-                                      double* shift) {
-    const double top = team.max(states, [&](int64_t i) { return previous[i].exponent; });
-    team.sync();
-    if (team.is_leader()) {
-      *shift = top;
-    }
-    return top;
+  static C10_DEVICE double shift_of(Team& team, int64_t states, const Store<Value> previous) {
+    return team.max(states, [&](int64_t i) { return previous[i].exponent; });
   }
 
   static C10_DEVICE void keep_sum(const StepProduct<SumProduct>& product, int64_t j,

@@ -11,30 +11,50 @@
 //   Value                       the type of a message
 //   Scaling                     what a table needs besides its factors
 //   packs(dtype)                whether the messages for results of that dtype are packed
-//   kPacksExactly               whether packing leaves a Value's score as it is
-//   new_shifts, new_scaling     allocate what it alone needs
-//   read_emissions              of one row
-//   begin_step                  gives the shift by which messages become factors
+//   kPacksEmissions             whether the emissions are packed in any case
+//   new_scaling                 allocates that
+//   read_emissions              of one row, whose shift it returns
+//   shift_of                    gives the shift by which messages become factors
 //   keep_sum, finish_step       the rest of a step whose vectors are in memory
 //   share, advance              the two halves of a step that has a GPU thread for each state
 namespace aten_ops::native::chain {
 
-// One direction of one sequence.
-template <typename S>
-struct Track {
-  using T = typename S::Value;
-
+// The rows of one direction of one sequence.
+template <typename T>
+struct Route {
+  int64_t b;
+  bool is_backward;
   int64_t begin, end;  // the positions that are not padding
   Store<T> first_emissions, first_messages;
   int64_t pitch;
-  Tables<S> first_table;
-  bool has_one_table;
+
+  // The forward ones come first.
+  static C10_DEVICE Route of(const Chains& chains, const Messages<T>& all, int64_t index) {
+    const bool is_backward = index >= chains.sequences;
+    const int64_t b = is_backward ? index - chains.sequences : index;
+    const int64_t length = chains.length(b);
+    const Messages<T> first = all.at(b * chains.steps + (is_backward ? chains.steps - 1 : 0));
+    return {b,
+            is_backward,
+            is_backward ? chains.steps - length : 0,
+            is_backward ? chains.steps : length,
+            first.emissions,
+            is_backward ? first.backward : first.forward,
+            is_backward ? -all.pitch : all.pitch};
+  }
 
   C10_DEVICE Store<T> emissions(int64_t position) const {
     return first_emissions + position * pitch;
   }
 
   C10_DEVICE Store<T> messages(int64_t position) const { return first_messages + position * pitch; }
+};
+
+// The same with its tables.
+template <typename S>
+struct Track : Route<typename S::Value> {
+  Tables<S> first_table;
+  bool has_one_table;
 
   // Of the step that leads to `position`.
   C10_DEVICE Tables<S> table(int64_t position) const {
@@ -54,19 +74,10 @@ struct Tracks {
   constexpr int64_t count() const { return messages.directions * chains.sequences; }
 
   C10_DEVICE Track<S> at(int64_t index) const {
-    const bool is_backward = index >= chains.sequences;
-    const int64_t b = is_backward ? index - chains.sequences : index;
-    const int64_t length = chains.length(b);
-    const Messages<T> first = messages.at(b * chains.steps + (is_backward ? chains.steps - 1 : 0));
-    const int64_t matrix =
-        (is_backward ? matrices.count() : 0) + (matrices.sequences == 1 ? 0 : b * matrices.steps);
-    return {is_backward ? chains.steps - length : 0,
-            is_backward ? chains.steps : length,
-            first.emissions,
-            is_backward ? first.backward : first.forward,
-            is_backward ? -messages.pitch : messages.pitch,
-            tables.at(matrix),
-            matrices.steps == 1};
+    const Route<T> route = Route<T>::of(chains, messages, index);
+    const int64_t matrix = (route.is_backward ? matrices.count() : 0) +
+                           (matrices.sequences == 1 ? 0 : route.b * matrices.steps);
+    return {route, tables.at(matrix), matrices.steps == 1};
   }
 };
 
@@ -78,17 +89,20 @@ struct StepProduct {
   double* factors;
   double* sums;
   int64_t plane;
-  int64_t* indices;  // of best scores
-  double* shift;     // the factors are weights over 2^shift
+  double* shift;  // the factors are weights over 2^shift
 
   C10_DEVICE StepProduct at(int64_t track, int64_t states) const {
     const int64_t offset = track * states;
-    return {factors + offset, sums + offset, plane, indices + offset, shift + track};
+    return {factors + offset, sums + offset, plane, shift + track};
   }
 
   template <typename Team>
   C10_DEVICE void begin(Team& team, int64_t states, const Store<T> previous) const {
-    const double top = S::begin_step(team, states, previous, shift);
+    const double top = S::shift_of(team, states, previous);
+    team.sync();
+    if (team.is_leader()) {
+      *shift = top;
+    }
     team.for_each(states, [&](int64_t i) { previous[i].factor(top).store(factors + i, plane); });
   }
 };

@@ -29,7 +29,7 @@ struct Tables {
   C10_DEVICE typename T::Sum column_sum(const Factors& x, int64_t j) const {
     // Several loads at once hide each other's latency.
     constexpr int kUnroll = 8 >> T::kOrder;
-    typename T::Sum sum = T::term(x(0), factor(0, j), 0);
+    typename T::Sum sum = T::term(x(0), factor(0, j));
     int i = 1;
     for (; i + kUnroll <= states; i += kUnroll) {
       std::array<typename T::Factor, kUnroll> column;
@@ -37,11 +37,11 @@ struct Tables {
         column[k] = factor(i + k, j);
       }
       for (int k = 0; k < kUnroll; ++k) {
-        sum = sum + T::term(x(i + k), column[k], i + k);
+        sum = sum + T::term(x(i + k), column[k]);
       }
     }
     for (; i < states; ++i) {
-      sum = sum + T::term(x(i), factor(i, j), i);
+      sum = sum + T::term(x(i), factor(i, j));
     }
     return sum;
   }

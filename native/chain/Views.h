@@ -21,6 +21,14 @@ struct Input {
     return is_double ? static_cast<const double*>(data)[offset]
                      : static_cast<const float*>(data)[offset];
   }
+
+  // Calls body(first) with a typed pointer to (b, t), so that its loops have no branch.
+  template <typename Body>
+  C10_DEVICE void visit(int64_t b, int64_t t, const Body& body) const {
+    const int64_t offset = b * strides[0] + t * strides[1];
+    is_double ? body(static_cast<const double*>(data) + offset)
+              : body(static_cast<const float*>(data) + offset);
+  }
 };
 
 // An input, and then the directions in which it is differentiated.
@@ -38,16 +46,19 @@ struct Output {
   void* data = nullptr;
   bool is_double = false;
 
+  template <typename Body>
+  C10_DEVICE void visit(const Body& body) const {
+    if (data != nullptr) {
+      is_double ? body(static_cast<double*>(data)) : body(static_cast<float*>(data));
+    }
+  }
+
   template <typename Team, typename Value>
   C10_DEVICE void write_row(Team& team, int64_t row, int64_t count, const Value& value) const {
-    const auto write = [&]<typename T>(T* target) {
+    visit([&]<typename T>(T* first) {
+      T* const target = first + row * count;
       team.for_each(count, [&](int64_t j) { target[j] = static_cast<T>(value(j)); });
-    };
-    if (data != nullptr && is_double) {
-      write(static_cast<double*>(data) + row * count);
-    } else if (data != nullptr) {
-      write(static_cast<float*>(data) + row * count);
-    }
+    });
   }
 
   template <typename Team>
@@ -73,8 +84,8 @@ struct Chains {
     const int64_t given = has_long_lengths ? static_cast<const int64_t*>(lengths)[b]
                                            : static_cast<const int32_t*>(lengths)[b];
 #ifdef __CUDA_ARCH__
-    CUDA_KERNEL_ASSERT_MSG(1 <= given && given <= steps,
-                           "aten_ops: expected each of lengths to be in [1, T]");
+    CUDA_KERNEL_ASSERT_MSG(0 <= given && given <= steps,
+                           "aten_ops: expected each of lengths to be in [0, T]");
 #endif
     return given;
   }
@@ -91,7 +102,10 @@ struct StateGradients {
     const int64_t length = chains.length(b);
     const int64_t row = b * chains.steps + t;
     if (t >= length) {
-      emissions.write_row(team, row, chains.states, [](int64_t /*j*/) { return 0.0; });
+      const auto zero = [](int64_t /*j*/) { return 0.0; };
+      emissions.write_row(team, row, chains.states, zero);
+      start.write_row(team, b, t == 0 ? chains.states : 0, zero);
+      end.write_row(team, b, t == 0 ? chains.states : 0, zero);
       return;
     }
     emissions.write_row(team, row, chains.states, value);

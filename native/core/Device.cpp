@@ -1,5 +1,7 @@
 #include "native/core/Device.h"
 
+#include <ATen/core/Tensor.h>
+
 #include "dispatch/CoreStubs.h"
 
 namespace at::native {
@@ -11,6 +13,12 @@ namespace aten_ops::native {
 
 bool is_capturing(c10::Device device) {
   return at::native::aten_ops_is_capturing_stub(device.type(), device);
+}
+
+at::Tensor copy_without_waiting(const at::Tensor& tensor, c10::Device device) {
+  // A clone is not pinned, so the driver has read it when the call returns.
+  return device.is_cpu() ? tensor
+                         : tensor.clone().to(device, tensor.scalar_type(), /*non_blocking=*/true);
 }
 
 const std::string& missing_code(c10::Device device) {

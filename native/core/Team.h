@@ -6,6 +6,7 @@
 // A recursion over time is a series of stages, each written once for both devices. A stage has:
 //
 //   lines(), width()          how many independent lines there are, and about how long each is
+//   cost()                    optional: the entries that a line visits, if they are many more
 //   operator()(team, line)    the work of a line
 //
 // A team is one CPU thread, whose loops are vectorised, or some threads of a GPU block. It has the
@@ -15,6 +16,8 @@ namespace aten_ops::native {
 
 // One thread, with plain loops.
 struct SerialTeam {
+  static constexpr bool kIsSerial = true;
+
   C10_DEVICE bool is_leader() const { return true; }
 
   // Makes each member's writes visible to the others.

@@ -15,6 +15,10 @@ namespace aten_ops::native {
 // A sum of larger scores could overflow. They count as NaN, and so does +inf.
 inline constexpr double kLargestScore = 1e290;
 
+// What doubling a weight adds to its exponent. Being so small, it lets no sum of finite scores
+// overflow.
+inline constexpr double kOctave = 0x1p-32;
+
 // `condition ? a : b`. GCC makes branches of nested conditions, and then leaves their loop scalar.
 template <std::floating_point T>
 C10_DEVICE T choose(bool condition, T a, T b) {
@@ -35,9 +39,9 @@ C10_DEVICE inline double choose(bool condition, double a, double b) {
 namespace detail {
 
 inline constexpr int kFractionBits = 52;
-inline constexpr double kExponentBias = 1023;
-// The sum of this and a small natural number has that number in its low bits.
-inline constexpr double kIntegerShift = 0x1p52;
+inline constexpr double kExponentBias = 1023 * kOctave;
+// The sum of this and a few octaves has their number in its low bits.
+inline constexpr double kIntegerShift = 0x1p52 * kOctave;
 
 // Taylor's series from term `Term` on, over that term. It converges for |r| <= log(2) / 2.
 template <int Term = 0>
@@ -49,10 +53,20 @@ C10_DEVICE double exp_series(double r, double coefficient = 1) {
   }
 }
 
+// The series of atanh(z) / z in w = z^2, likewise. It converges for |z| <= 0.172.
+template <int Term = 0>
+C10_DEVICE double atanh_series(double w) {
+  if constexpr (Term == 10) {
+    return 1.0 / (2 * Term + 1);
+  } else {
+    return 1.0 / (2 * Term + 1) + w * atanh_series<Term + 1>(w);
+  }
+}
+
 }  // namespace detail
 
-// 2^exponent for an integer. It is 0 below the normal range, and also for NaN, which is what the
-// difference of two exponents of zeros is.
+// 2^n for an exponent of n octaves. It is 0 below the normal range, and also for NaN, which is what
+// the difference of two exponents of zeros is.
 C10_DEVICE inline double power_of_two(double exponent) {
   using namespace detail;
   exponent = choose(exponent > -kExponentBias, exponent, -kExponentBias);
@@ -61,7 +75,7 @@ C10_DEVICE inline double power_of_two(double exponent) {
   return std::bit_cast<double>(biased << kFractionBits);
 }
 
-// exp(score) as mantissa * 2^exponent. The exponent is an integer in a double, so no weight
+// exp(score) as mantissa * 2^n. The exponent is a double that holds n octaves, so no weight
 // underflows, and a recursion needs neither exp nor log. Zero has the exponent -inf, and NaN is in
 // the mantissa.
 template <int Order>
@@ -75,24 +89,35 @@ struct Weight {
 
   static C10_DEVICE Weight zero() { return {{}, -kInfinity<double>}; }
   static C10_DEVICE Weight one() { return {{{1}}, 0}; }
+  static C10_DEVICE Weight of_shift(double exponent) { return {{{1}}, exponent}; }
   static C10_DEVICE double exponent_of(double score) {
-    return std::rint(score * std::numbers::log2e);
+    using std::numbers::log2e;
+    return choose(score > -kLargestScore, std::rint(score * log2e) * kOctave,
+                  score * (log2e * kOctave));
   }
 
-  // Normalised.
-  static C10_DEVICE Weight of(const Jet<Order>& score) {
-    constexpr double kLog2High = 0x1.62e42feep-1;
-    constexpr double kLog2Low = 0x1.a39ef35793c76p-33;
+  // Not normalised. Its exponent costs no series.
+  static C10_DEVICE Weight rough(const Jet<Order>& score) {
+    constexpr double kLog2High = 0x1.62e42feep-1 / kOctave;
+    constexpr double kLog2Low = 0x1.a39ef35793c76p-33 / kOctave;
     const double x = score.value();
     const double k = exponent_of(x);
     const double rest = (x - k * kLog2High) - k * kLog2Low;
     // Only the rounding of a huge score leaves more.
     const double power = detail::exp_series(choose(std::fabs(rest) < 0.5, rest, 0));
-    const double m = choose(x < kLargestScore, choose(power < 1, 2 * power, power), kNaN<double>);
+    const double m = choose(x < kLargestScore, power, kNaN<double>);
     const Jet<Order> parts = score.through(m, m, m);
     return {Jet<Order>::generate(
                 [&](int p) { return choose(k == -kInfinity<double>, 0, parts.parts[p]); }),
-            choose(x < kLargestScore, choose(power < 1, k - 1, k), 0)};
+            choose(x < kLargestScore, k, 0)};
+  }
+
+  // Normalised.
+  static C10_DEVICE Weight of(const Jet<Order>& score) {
+    const Weight weight = rough(score);
+    const bool is_low = weight.mantissa.value() < 1;
+    return {weight.mantissa * choose(is_low, 2.0, 1.0),
+            weight.exponent - choose(is_low, kOctave, 0)};
   }
 
   C10_DEVICE bool is_zero() const { return mantissa.value() == 0; }
@@ -105,6 +130,24 @@ struct Weight {
   C10_DEVICE Weight operator+(const Weight& other) const {
     const double top = choose(exponent > other.exponent, exponent, other.exponent);
     return {factor(top) + other.factor(top), top};
+  }
+
+  // That of zero is zero.
+  C10_DEVICE Weight inverse() const {
+    Jet<Order> divisor = mantissa * 1;
+    divisor.parts[0] = choose(is_zero(), 1, mantissa.value());
+    return {divisor.reciprocal() * choose(is_zero(), 0.0, 1.0),
+            choose(is_zero(), -kInfinity<double>, -exponent)};
+  }
+
+  // Of the value, which is not negative.
+  C10_DEVICE double log() const {
+    const Weight normal = normalised();
+    const bool is_high = normal.mantissa.value() > std::numbers::sqrt2;
+    const double m = normal.mantissa.value() * choose(is_high, 0.5, 1.0);
+    const double z = (m - 1) / (m + 1);
+    return (normal.exponent + choose(is_high, kOctave, 0)) * (std::numbers::ln2 / kOctave) +
+           2 * z * detail::atanh_series(z * z);
   }
 
   // With the mantissa in [1, 2). It must not be denormal.
@@ -120,7 +163,7 @@ struct Weight {
 
   C10_DEVICE Factor factor(double shift) const { return mantissa * power_of_two(exponent - shift); }
 
-  static C10_DEVICE Sum term(const Factor& a, const Factor& b, int /*index*/) { return a * b; }
+  static C10_DEVICE Sum term(const Factor& a, const Factor& b) { return a * b; }
 
   // The sum of term(0) ... term(count - 1). It is not normalised.
   template <typename Team, typename Term>
@@ -129,7 +172,7 @@ struct Weight {
     return {team.sum(count, [&](int64_t i) { return term(i).factor(top); }), top};
   }
 
-  // Packed, a normalised weight is the one number exponent + mantissa - 1. That is as precise as a
+  // Packed, a normalised weight is the one number n + mantissa - 1. That is as precise as a
   // score in float64.
   using Words = std::array<double, Jet<Order>::kParts + 1>;
 
@@ -137,7 +180,7 @@ struct Weight {
     Words words;
     mantissa.store(words.data(), 1);
     words.back() = exponent;
-    words[0] = choose(is_packed, exponent + (words[0] - 1), words[0]);
+    words[0] = choose(is_packed, exponent / kOctave + (words[0] - 1), words[0]);
     return words;
   }
 
@@ -146,7 +189,7 @@ struct Weight {
     if constexpr (Order == 0) {
       const double k = std::floor(words[0]);
       const double m = choose(k == -kInfinity<double>, 0, (words[0] - k) + 1);
-      weight = {{{choose(is_packed, m, words[0])}}, choose(is_packed, k, words[1])};
+      weight = {{{choose(is_packed, m, words[0])}}, choose(is_packed, k * kOctave, words[1])};
     }
     return weight;
   }

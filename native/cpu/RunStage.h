@@ -22,7 +22,11 @@ template <typename Stage>
 void run_stage(const Stage& stage) {
   // An element of a stage costs several times as much as one of a row operator.
   constexpr int64_t kGrainEntries = 4096;
-  at::parallel_for(0, stage.lines(), ceil_div(kGrainEntries, stage.width() + 1),
+  int64_t cost = stage.width();
+  if constexpr (requires { stage.cost(); }) {
+    cost = stage.cost();
+  }
+  at::parallel_for(0, stage.lines(), ceil_div(kGrainEntries, cost + 1),
                    [&](int64_t begin, int64_t end) { run_lines(stage, begin, end); });
 }
 

@@ -13,6 +13,8 @@ inline constexpr int kMaxLineThreads = 256;
 // or else the whole block. No team waits for another, so each may branch and return as it likes.
 class LineTeam {
  public:
+  static constexpr bool kIsSerial = false;
+
   // Small teams share blocks of `packed_threads`.
   static LaunchShape shape(int64_t lines, int size, int packed_threads) {
     const int threads = size <= kWarpSize ? packed_threads : size;

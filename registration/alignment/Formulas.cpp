@@ -1,6 +1,6 @@
 #include "native/alignment/ForcedAlign.h"
 #include "native/alignment/LatticeLoss.h"
-#include "registration/Differentiable.h"
+#include "registration/FirstOrder.h"
 #include "registration/OneHot.h"
 
 namespace aten_ops::autograd::for_alignment {
@@ -9,25 +9,16 @@ namespace {
 using at::Tensor;
 using Native = native::LatticeLoss<true>;
 
-[[noreturn]] void refuse(const char* derivative) {
-  C10_THROW_ERROR(NotImplementedError,
-                  c10::str("ctc_loss and rnnt_loss: expected a first-order backward pass, but got ",
-                           derivative, ", which they do not have"));
-}
-
-struct BackwardFormulas {
-  static constexpr const char* kOp = "aten_ops::_lattice_backward";
-  static constexpr const char* kNode = "AtenOpsLatticeLossBackwardBackward";
-  using Signature = decltype(Native::backward);
-
-  static std::tuple<> save(const auto&... /*all*/) { return {}; }
-  static Gradients backward(Wanted /*wanted*/, const Tensor& /*g*/) {
-    refuse("a second derivative");
-  }
-  static Tensor jvp(const auto&... /*all*/) { refuse("a second derivative"); }
+struct Limited {
+  static constexpr const char* kNames = "ctc_loss and rnnt_loss";
 };
 
-struct ForwardFormulas {
+struct BackwardFormulas : LastOrder<Limited> {
+  static constexpr const char* kOp = "aten_ops::_lattice_backward";
+  using Signature = decltype(Native::backward);
+};
+
+struct ForwardFormulas : NoForwardMode<Limited> {
   static constexpr const char* kOp = "aten_ops::_lattice_forward";
   static constexpr const char* kNode = "AtenOpsLatticeLossBackward";
   using Signature = decltype(Native::forward);
@@ -43,8 +34,6 @@ struct ForwardFormulas {
   static Gradients backward(Wanted /*wanted*/, const Tensor& g, const auto&... saved) {
     return {call<BackwardFormulas>(g, saved...), {}, {}, {}};
   }
-
-  static Tensor jvp(const auto&... /*all*/) { refuse("a forward-mode derivative"); }
 };
 
 // Only a call that will be differentiated pays for the posteriors.

@@ -35,13 +35,21 @@ std::vector<at::Tensor> chains(const Members& members) {
   const c10::SymInt sequences = is_batch ? emissions.sym_size(1) : 1;
 
   // The operators that give gradients end in `wanted`, and their results in the shareable scores.
+  // The posterior's last result is a gradient too.
   const c10::IValue& last = members.arguments.back();
-  const c10::List<bool> wanted = last.isBoolList() ? last.toBoolList() : c10::List<bool>();
-  const auto result_for = [&](Score role) { return wanted.size() - 1 - (Score::kEnd - role); };
+  std::array<std::optional<size_t>, 4> gradient_of;
+  if (last.isBoolList()) {
+    for (const Score role : kShareable) {
+      const size_t index = last.toBoolList().size() - 1 - (Score::kEnd - role);
+      gradient_of[role] = last.toBoolList()[index] ? std::optional(index) : std::nullopt;
+    }
+  } else if (members.op.schema().name().ends_with("posterior")) {
+    gradient_of[Score::kTransitions] = 2;
+  }
   std::array<bool, 4> is_shared{};
   for (const Score role : kShareable) {
     // Each member needs its own gradient.
-    is_shared[role] = wanted.empty() || !wanted[result_for(role)];
+    is_shared[role] = !gradient_of[role];
   }
 
   std::vector<at::Tensor> stacks(parameters.size());
@@ -67,8 +75,9 @@ std::vector<at::Tensor> chains(const Members& members) {
 
   std::vector<at::Tensor> results = members.call_op(std::move(joined));
   for (const Score role : kShareable) {
-    if (!wanted.empty() && wanted[result_for(role)] && stacks[role].sym_size(1) == 1) {
-      at::Tensor& gradient = results[result_for(role)];
+    if (const std::optional<size_t> index = gradient_of[role];
+        index && stacks[role].sym_size(1) == 1) {
+      at::Tensor& gradient = results[*index];
       gradient = gradient.unflatten_symint(0, {members.count, sequences}).sum(1);
     }
   }

@@ -1,7 +1,9 @@
 #include "native/chain/Chain.h"
 #include "native/chain/ChainPaths.h"
+#include "native/chain/ChainPosterior.h"
 #include "registration/Define.h"
 #include "registration/chain/BatchedForms.h"
+#include "registration/chain/Composites.h"
 
 namespace aten_ops {
 namespace {
@@ -19,6 +21,13 @@ std::string of_chain_and(const std::string& name, const char* rest) {
   return name +
          "(Tensor emissions, Tensor transitions, Tensor? start, Tensor? end, Tensor? lengths, " +
          rest;
+}
+
+std::string of_bands(const std::string& name, const char* results) {
+  return name +
+         ".banded(Tensor emissions, Tensor bands, int[] offsets, Tensor? start=None, Tensor? "
+         "end=None, Tensor? lengths=None) -> " +
+         results;
 }
 
 template <typename Signature>
@@ -63,6 +72,65 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
           "_chain_score_backward",
           "Tensor grad, Tensor paths, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)"),
       ChainPaths<true>::score_backward, ChainPaths<false>::score_backward);
+}
+
+TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
+  using Run = native::ChainPosterior<true>;
+  using Meta = native::ChainPosterior<false>;
+  define_composite(
+      m,
+      of_chain("chain_posterior",
+               "(Tensor log_partition, Tensor log_marginals, Tensor transition_counts)"),
+      composite::chain_posterior);
+  define_chain(m, of_chain("_chain_posterior", "(Tensor, Tensor, Tensor)"), Run::posterior,
+               Meta::posterior);
+  define_composite(m,
+                   "chain_filter(Tensor emissions, Tensor transitions, Tensor? start=None, Tensor? "
+                   "lengths=None) -> (Tensor log_filtered, Tensor log_normalizers)",
+                   composite::chain_filter);
+  define_chain(m, of_chain("_chain_filter", "(Tensor, Tensor)"), Run::filter, Meta::filter);
+  define_chain(
+      m,
+      of_chain_and("_chain_pull_back",
+                   "Tensor? of_log_marginals, Tensor? of_log_filtered, Tensor? of_log_normalizers, "
+                   "int[]? offsets, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)"),
+      Run::pull_back, Meta::pull_back);
+  define_composite(
+      m,
+      "chain_sample(Tensor emissions, Tensor transitions, Tensor? start=None, Tensor? end=None, "
+      "Tensor? lengths=None, *, int num_samples=1, Generator? generator=None) -> Tensor",
+      composite::chain_sample);
+  define_chain(m, of_chain_and("_chain_sample", "Tensor seeds) -> Tensor"),
+               native::ChainPaths<true>::sample, native::ChainPaths<false>::sample,
+               {.cast = raise_16_bit_to_float32});
+}
+
+TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
+  using native::Chain;
+  using native::ChainPaths;
+  define_composite(m, of_bands("chain_log_partition", "Tensor"), composite::banded_log_partition);
+  define_composite(m, of_bands("chain_marginals", "Tensor"), composite::banded_marginals);
+  define_composite(m, of_bands("chain_viterbi", "(Tensor scores, Tensor paths)"),
+                   composite::banded_viterbi);
+  define_chain(m, of_chain_and("_banded_forward", "int[] offsets, bool keeps) -> (Tensor, Tensor)"),
+               Chain<true>::banded_forward, Chain<false>::banded_forward,
+               {.cast = raise_16_bit_to_float32});
+  define_chain(m, of_chain_and("_banded_marginals", "int[] offsets) -> Tensor"),
+               Chain<true>::banded_marginals, Chain<false>::banded_marginals,
+               {.cast = raise_16_bit_to_float32});
+  define_chain(m, of_chain_and("_banded_viterbi", "int[] offsets) -> (Tensor, Tensor)"),
+               ChainPaths<true>::banded_viterbi, ChainPaths<false>::banded_viterbi,
+               {.cast = raise_16_bit_to_float32});
+  define_chain(m,
+               of_chain_and("_banded_backward",
+                            "Tensor grad, Tensor messages, int[] offsets, bool[4] wanted) -> "
+                            "(Tensor, Tensor, Tensor, Tensor)"),
+               Chain<true>::banded_backward, Chain<false>::banded_backward);
+  define_chain(m,
+               of_chain_and("_banded_score_backward",
+                            "Tensor grad, Tensor paths, int[] offsets, bool[4] wanted) -> (Tensor, "
+                            "Tensor, Tensor, Tensor)"),
+               ChainPaths<true>::banded_score_backward, ChainPaths<false>::banded_score_backward);
 }
 
 }  // namespace aten_ops

@@ -124,9 +124,9 @@ void check_forced_align(Case& c) {
 Names plans(at::DeviceType device) {
   Names names = bulky_row_plans(device, {"measure_nodes", "node_gradient"});
   const Names sweeps =
-      device == at::kCPU
-          ? Names{"forced_align Whole"}
-          : phrases({{{"ctc_loss", "rnnt_loss", "forced_align"}, {"Whole", "Tiled"}}});
+      device == at::kCPU ? Names{"forced_align Whole"}
+                         : phrases({{{"ctc_loss", "rnnt_loss", "forced_align"}, {"Whole", "Tiled"}},
+                                    {{"forced_align"}, {"Whole", "Tiled"}, {"choices"}}});
   names.insert(names.end(), sweeps.begin(), sweeps.end());
   return names;
 }
@@ -137,15 +137,19 @@ void draw_plan(Case& c) {
   drawn_sweeps.reset();
   if (!c.one_in(4)) {
     const int threads = c.one_of({32, 32, 64, 160, 512});
-    drawn_sweeps = {threads, c.one_of({8, 16, threads == 512 ? 256 : 16}), 0};
+    drawn_sweeps = {threads, c.one_of({8, 16, threads == 512 ? 256 : 16}), 0, c.one_in(2)};
   }
 }
 
 std::shared_ptr<void> force_plans() {
   return std::make_shared<native::Forced<native::alignment::SweepPlanner>>(
       [](const SweepProblem& problem) {
-        return drawn_sweeps ? plan_sweeps_as(drawn_sweeps->threads, drawn_sweeps->period, problem)
-                            : plan_sweeps(problem);
+        if (!drawn_sweeps) {
+          return plan_sweeps(problem);
+        }
+        SweepPlan plan = plan_sweeps_as(drawn_sweeps->threads, drawn_sweeps->period, problem);
+        plan.keeps_choices = problem.chooses && drawn_sweeps->keeps_choices;
+        return plan;
       });
 }
 

@@ -27,6 +27,7 @@ TEST_P(ChainArguments, ScoresMustFitTheEmissions) {
     expect_refused({e, random(shape)},
                    {"transitions", "(B, T - 1, S, S)", c10::str("got ", at::IntArrayRef(shape))});
   }
+  expect_refused({e, random({4, 3, 3})}, {"for the steps are (1, T - 1, S, S)"});
   expect_refused({e[0], random({5, 3, 3})}, {"transitions", "(S, S) or (T - 1, S, S)", "[5, 3]"});
   expect_refused({e, a, random({1})}, {"start", "(S) or (B, S)", "got [1]"});
   expect_refused({e, a, {}, random({3, 3})}, {"end", "got [3, 3]"});
@@ -44,9 +45,9 @@ TEST_P(ChainArguments, LengthsMustBeIntegersInRange) {
   };
   expect_refused(with_lengths(vector({5, 5})), {"lengths", "Long or Int", "Float"});
   expect_refused(with_lengths(indices({5})), {"lengths", "[2]", "got [1]"});
-  for (const int64_t bad : {int64_t{0}, int64_t{6}, (int64_t{1} << 32) + 1}) {
+  for (const int64_t bad : {int64_t{-1}, int64_t{6}, (int64_t{1} << 32) + 1}) {
     expect_refused(with_lengths(indices({5, bad}).cpu()),
-                   {"lengths", "[1, 5]", c10::str("got ", bad), "sequence 1"});
+                   {"lengths", "[0, 5]", c10::str("got ", bad), "sequence 1"});
   }
 }
 
@@ -80,9 +81,9 @@ using ChainDeathTest = ChainTest;
 TEST_P(ChainDeathTest, LengthOrStateOutOfRangeIsNamed) {
   Chain chain{random({1, 2, 3}), random({3, 3})};
   expect_bad_index([&] { chain.call(Paths::score, indices({0, 3}).view({1, 2})).cpu(); },
-                   "each state of paths", {"paths", "[0, 3)", "got 3 at step 1"});
+                   "each of tags", {"tags", "[0, 3)", "got 3 at step 1"});
   chain.lengths = indices({(int64_t{1} << 32) + 1});
-  expect_bad_index([&] { log_partition(chain).cpu(); }, "each of lengths", {"lengths", "[1, 2]"});
+  expect_bad_index([&] { log_partition(chain).cpu(); }, "each of lengths", {"lengths", "[0, 2]"});
 }
 
 INSTANTIATE_OP_TESTS(ChainArguments, {at::kCPU, at::kCUDA}, {at::kFloat});

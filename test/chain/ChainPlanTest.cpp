@@ -19,6 +19,13 @@ TEST(ChainPlan, FewStatesStayInOneKernelAndManyShareAProduct) {
   }
 }
 
+TEST(ChainPlan, AMatrixThatIsUsedOnceGetsNoTable) {
+  for (const bool is_cuda : {false, true}) {
+    EXPECT_EQ(plan(is_cuda, 1, 2, 900).strategy, Strategy::Direct);
+    EXPECT_EQ(plan(is_cuda, 40, 70, 70, {40, 69}).strategy, Strategy::Direct);
+  }
+}
+
 TEST(ChainPlan, OnlyFewLongSequencesAreParallelOverTime) {
   EXPECT_EQ(plan(true, 2, 90000, 7).strategy, Strategy::Chunked);
   EXPECT_EQ(plan(true, 2000, 90000, 7).strategy, Strategy::Resident);
@@ -33,7 +40,8 @@ TEST(ChainPlan, IsValidAndItsWorkspaceBoundedAtAnySize) {
         SCOPED_TRACE(testing::Message()
                      << sequences << 'x' << steps << 'x' << states << ": " << chosen);
         ASSERT_GE(std::min({chosen.chunk, chosen.trace_chunk, chosen.count_chunk}), 1);
-        EXPECT_TRUE(chosen.strategy == Strategy::Stepped || states <= kMaxResidentStates);
+        EXPECT_TRUE(chosen.strategy == Strategy::Stepped || chosen.strategy == Strategy::Direct ||
+                    states <= kMaxResidentStates);
         const int64_t parts = sequences * steps / chosen.count_chunk;
         EXPECT_LE((parts - 1) * states * states, 1 << 21);
         // Transfer matrices take no more than the messages, or a fixed amount.

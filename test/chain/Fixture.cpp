@@ -4,12 +4,33 @@
 #include <ATen/ops/randint.h>
 
 #include "aten_ops/chain.h"
-#include "native/chain/ChainPlan.h"
 #include "native/core/Forced.h"
 #include "test/support/Derivatives.h"
 #include "test/support/Inputs.h"
 
 namespace aten_ops::test {
+
+native::chain::ChainPlan adapted(native::chain::ChainPlan plan,
+                                 const native::chain::ChainProblem& problem) {
+  using namespace native::chain;
+  const Chains& chains = problem.chains;
+  // Chunks take `states` times the work.
+  const int64_t most_states = problem.is_cuda ? kMaxResidentStates : 40;
+  if (problem.bands > 0) {
+    const bool fits = problem.is_cuda && fits_band_sweep(chains.states, problem.bands);
+    plan.strategy = fits && plan.counts_by_product ? Strategy::Banded : Strategy::Direct;
+    plan.counts_by_product = false;
+  } else if ((plan.strategy == Strategy::Direct && problem.order > 0) ||
+             (plan.strategy == Strategy::Chunked && chains.states > most_states) ||
+             (plan.strategy == Strategy::Resident && chains.states > kMaxResidentStates)) {
+    return plan_chains(problem);
+  }
+  plan.chunk =
+      plan.strategy == Strategy::Chunked ? std::min(plan.chunk, chains.steps) : chains.steps;
+  plan.trace_chunk = std::min(plan.trace_chunk, chains.steps);
+  plan.block = std::clamp<int64_t>(chains.states, 1, plan.block);
+  return plan;
+}
 
 Chain ChainTest::random_chain(int64_t sequences, int64_t steps, int64_t states, double deviation) {
   const at::Tensor lengths = at::randint(1, steps + 1, {sequences}, at::kLong);
@@ -40,19 +61,23 @@ void ChainTest::under_each_plan(const Chain& chain, const std::function<void()>&
   const int64_t few = steps / 4 + 1;
   std::vector<ChainPlan> plans;
   if (!is_cuda() || states <= kMaxResidentStates) {
-    plans.push_back({Strategy::Resident, steps, few, false, 3 * few});
+    plans.push_back({Strategy::Resident, steps, few, false, 3 * few, 1});
   }
   // The others are slow beyond these sizes.
   if (states <= (is_cuda() ? kMaxResidentStates : 40)) {
-    plans.push_back({Strategy::Chunked, few, 1, true, few});
-    plans.push_back({Strategy::Chunked, steps < 100 ? 1 : 37, steps, false, steps * 100});
+    plans.push_back({Strategy::Chunked, few, 1, true, few, 3});
+    plans.push_back(
+        {Strategy::Chunked, steps < 100 ? 1 : 37, steps, false, steps * 100, states + 1});
   }
   if (steps <= 1000) {
-    plans.push_back({Strategy::Stepped, steps, 2, true, 2 * steps + 1});
+    plans.push_back({Strategy::Stepped, steps, 2, true, 2 * steps + 1, 2});
+    plans.push_back({Strategy::Direct, steps, 3, false, steps, 1});
   }
+  plans.push_back({Strategy::Direct, steps, few, false, few, states + 1});
   for (const ChainPlan& plan : plans) {
     SCOPED_TRACE(testing::Message() << plan);
-    const native::Forced<ChainPlanner> forced([&](const ChainProblem&) { return plan; });
+    const native::Forced<ChainPlanner> forced(
+        [&](const ChainProblem& problem) { return adapted(plan, problem); });
     body();
   }
 }

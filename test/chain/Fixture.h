@@ -1,9 +1,14 @@
 #pragma once
 
+#include "native/chain/ChainPlan.h"
 #include "test/chain/Reference.h"
 #include "test/support/OpTest.h"
 
 namespace aten_ops::test {
+
+// What comes nearest to `plan` of those that can run the problem.
+native::chain::ChainPlan adapted(native::chain::ChainPlan plan,
+                                 const native::chain::ChainProblem& problem);
 
 // What the tests of the chain operators share.
 class ChainTest : public OpTest {

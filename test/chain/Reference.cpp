@@ -251,11 +251,12 @@ ChainResults solve(const Chain& chain, const at::Tensor& grad) {
   for (int64_t b = 0; b < grads.numel(); ++b) {
     Sequence<Real> sequence{expectations, b, lengths[b].item<int64_t>(), chain.emissions.size(-1),
                             grads[b].item<double>()};
-    auto [total, path] = Method::solve(sequence);
+    auto [total, path] = sequence.length > 0 ? Method::solve(sequence) : std::pair<Real, Path>{};
     sequence.tallies = indicators;
     sequence.count(path, 1);
     totals.push_back(static_cast<double>(total));
-    best_scores.push_back(path.empty() ? kImpossible : static_cast<double>(sequence.score(path)));
+    best_scores.push_back(total == kImpossible ? kImpossible
+                                               : static_cast<double>(sequence.score(path)));
     magnitudes.push_back(static_cast<double>(sequence.magnitude(path)));
     path.resize(steps, -1);
     best_paths.insert(best_paths.end(), path.begin(), path.end());

@@ -1,6 +1,7 @@
 """See test/python/tables.py."""
 
 import torch
+from aten_ops import Bands
 from support import Growth, Row
 
 
@@ -51,7 +52,55 @@ def chains(name):
     ]
 
 
-ROWS = [row for name in CHAINS for row in chains(name)]
+def as_matrices(bands):
+    """Impossible moves get a score that no definition minds."""
+    states = torch.arange(bands.scores.size(-1), device=bands.scores.device)
+    matrices = torch.full_like(states - states[:, None], -1e3, dtype=bands.scores.dtype)
+    for band, offset in zip(bands.scores.unbind(-2), bands.offsets, strict=True):
+        matrices = band[..., None].where(states - states[:, None] == offset, matrices)
+    return matrices
+
+
+def banded(name):
+    return Row(
+        name,
+        "n×3×3 2×3 n×3 labels",
+        lambda e, a, s, y: (e, Bands(a, [1, 0]), s, None, y + 1),
+        lambda e, a, *rest: CHAINS[name](e, as_matrices(a), *rest),
+        (0, None, 0, 0),
+        is_first_order=True,
+    )
+
+
+def filtered(emissions, transitions, start):
+    steps = range(1, emissions.size(1) + 1)
+    return torch.stack(
+        [marginals(emissions[:, :t], transitions, start)[:, -1].log() for t in steps], 1
+    )
+
+
+ROWS = [
+    *(row for name in CHAINS for row in chains(name)),
+    *map(banded, CHAINS),
+    Row(
+        "chain_posterior",
+        "n×3×2 2×2 labels",
+        lambda e, a, y: (e, a, None, None, y + 1),
+        CHAINS["chain_log_partition"],
+        (0, None, 0),
+        is_first_order=True,
+    ),
+    Row(
+        "chain_filter",
+        "n×3×2 2×2 n×2",
+        lambda e, a, s: (e, a, s),
+        filtered,
+        (0, None, 0),
+        is_first_order=True,
+    ),
+]
+
+DRAWS = {"chain_sample"}  # test_posterior.py takes it through the features
 
 FUNCTIONS = {}  # test_chains.py checks the derivatives, which end at the third
 
@@ -59,6 +108,8 @@ EXPANDED = {
     "chain_log_partition": lambda x, _: (x(4, 4), x(4)[:4]),
     "chain_marginals": lambda x, _: (x(4, 4), x(4)[:4]),
     "chain_viterbi": lambda x, _: (x(4, 4), x(4)[:4]),
+    "chain_posterior": lambda x, _: (x(4, 4), x(4)[:4]),
+    "chain_filter": lambda x, _: (x(4, 4), x(4)[:4]),
 }
 
 GROWTH = dict.fromkeys(EXPANDED, Growth({"b": 32, "t": 256, "s": 32}, "bts ss", "btss"))

@@ -1,16 +1,15 @@
-"""The chain operators' derivatives, and the CRF module."""
+"""The chain operators' derivatives."""
 
 import itertools
 import unittest
+from functools import partial
 
 import aten_ops
 import torch
-from chain.table import CHAINS, path_scores
+from chain.table import CHAINS
 from support import NeedsCuda, first, peak_bytes
 from torch import func
 from torch.testing import assert_close
-
-BIO = torch.tensor([[True, True, False], [True, True, True], [True, True, True]])
 
 
 class Case(unittest.TestCase):
@@ -99,89 +98,37 @@ class Derivatives(Case):
         expected = CHAINS["chain_marginals"](*arguments, self.lengths)
         assert_close(compiled(*arguments, self.lengths.cpu()), expected)
 
+    def test_viterbi_forgets_nothing_behind_a_mask(self):
+        for dtype in (torch.float32, torch.float64):
+            for mask in (-1e9, -1e30, torch.finfo(dtype).min):
+                new = partial(torch.tensor, dtype=dtype, device=self.device)
+                e, flat, all_masked = (
+                    new([[0, 1], [0, 0], [0, 1]]),
+                    new([[0, 0]] * 2),
+                    new([mask] * 2),
+                )
+                calls = [
+                    (torch.stack([e[0], all_masked, e[2]]), flat),
+                    (e, flat + mask),
+                    (e, flat, all_masked, all_masked / 2),
+                    # The constraint leaves only the masked state.
+                    (new([[0, 1], [mask, 0], [0, 1]]), new([[[0, -torch.inf]] * 2, [[0, 0]] * 2])),
+                ]
+                for number, arguments in enumerate(calls):
+                    with self.subTest(number, mask=mask, dtype=dtype):
+                        self.assertEqual(
+                            aten_ops.chain_viterbi(*arguments).paths.tolist(), [1, 0, 1]
+                        )
 
-class Crf(Case):
-    def setUp(self):
-        super().setUp()
-        self.crf = aten_ops.CRF(
-            3, allowed_transitions=BIO, allowed_start=BIO[0], device=self.device
-        ).double()
-        for parameter in self.crf.parameters():
-            torch.nn.init.normal_(parameter)
-        self.emissions = self.random(3, 3, 3)
-        self.tags = torch.tensor([[1, 2, 0], [0, -100, 7], [0, 1, -1]], device=self.device)
-
-    def arguments(self):
-        allowed = BIO.to(self.device)
-        transitions = self.crf.transitions.where(allowed, -1e3)
-        start = self.crf.start_transitions.where(allowed[0], -1e3)
-        return self.emissions, transitions, start, self.crf.end_transitions, self.lengths
-
-    def test_loss_is_the_negative_log_likelihood(self):
-        paths = torch.tensor([1 + 2 * 3, 0, 1 * 3], device=self.device)
-        leaves = [self.emissions, *self.crf.parameters()]
-        for reduction in ("none", "sum", "mean"):
-            scores, _ = path_scores(*self.arguments())
-            expected = torch.nn.functional.cross_entropy(scores, paths, reduction=reduction)
-            loss = self.crf(self.emissions, self.tags, self.lengths, reduction)
-            assert_close(loss, expected)
-            assert_close(*(torch.autograd.grad(x.sin().sum(), leaves) for x in (loss, expected)))
-
-    def test_marginals_and_decoding_obey_the_constraints(self):
-        with torch.no_grad():
-            self.emissions[:, :, 2] += 5
-        scores, visits = path_scores(*self.arguments())
-        best = visits[torch.arange(3), scores.argmax(1)]
-        expected = best.argmax(2).where(best.any(2), -1)
-        assert_close(self.crf.decode(self.emissions, self.lengths), expected)
-        marginals = self.crf.marginals(self.emissions, self.lengths)
-        assert_close(marginals, CHAINS["chain_marginals"](*self.arguments()))
-        self.assertEqual(marginals[:, 0, 2].tolist(), [0, 0, 0])
-
-    def test_forbidden_tags_have_infinite_loss(self):
-        tags = torch.tensor([0, 2, 0], device=self.device)
-        self.assertEqual(self.crf.loss(self.emissions[0], tags).item(), torch.inf)
-
-    def test_loss_keeps_its_digits_in_16_bits(self):
-        emissions = (self.emissions.detach() + 100).bfloat16()
-        loss = self.crf.bfloat16()(emissions, self.tags, self.lengths)
-        expected = self.crf.double()(emissions.double(), self.tags, self.lengths)
-        assert_close(loss, expected.float(), rtol=0, atol=1e-4)
-
-    def test_compiles_and_gives_gradients_for_each_sequence(self):
-        inputs = (self.emissions, self.tags, self.lengths)
-        torch.compiler.reset()
-        compiled = torch.compile(self.crf, fullgraph=True, dynamic=True, backend="aot_eager")
-        parameters = dict(self.crf.named_parameters())
-
-        def gradient(loss):
-            return torch.autograd.grad(loss, self.crf.transitions)[0]
-
-        assert_close(gradient(compiled(*inputs)), gradient(self.crf(*inputs)))
-        of_one = func.grad(lambda values, *one: func.functional_call(self.crf, values, one))
-        each = func.vmap(of_one, (None, 0, 0, 0))(parameters, *inputs)["transitions"]
-        loop = [gradient(self.crf(*one)) for one in zip(*inputs, strict=True)]
-        assert_close(each, torch.stack(loop))
-
-    def test_state_has_the_names_of_pytorch_crf(self):
-        names = {"start_transitions", "end_transitions", "transitions"}
-        self.assertEqual(set(self.crf.state_dict()), names)
-
-    def test_bad_arguments_are_refused(self):
-        self.assertRaisesRegex(ValueError, "got 0", aten_ops.CRF, 0)
-        self.assertRaisesRegex(ValueError, r"shape \(3, 3\)$", aten_ops.CRF, 3, allowed_end=BIO)
-        self.assertRaisesRegex(ValueError, "int64", aten_ops.CRF, 3, allowed_transitions=BIO.long())
-        self.assertRaisesRegex(
-            ValueError, "'max'", self.crf, self.emissions, self.tags, None, "max"
-        )
-        self.assertRaisesRegex(
-            IndexError, "got -100", self.crf.cpu(), self.emissions.cpu(), self.tags.cpu()
-        )
+    def test_the_lowest_float64_is_possible(self):
+        lowest = torch.finfo(torch.float64).min
+        zeros = torch.zeros(2, 2, dtype=torch.float64, device=self.device)
+        for arguments in [(zeros[:1] + lowest, zeros), (zeros, zeros + lowest)]:
+            assert_close(aten_ops.chain_log_partition(*arguments).item(), lowest)
+            assert_close(aten_ops.chain_viterbi(*arguments).scores.item(), lowest)
+            assert_close(aten_ops.chain_marginals(*arguments), arguments[0] * 0 + 0.5)
+        assert_close(aten_ops.chain_marginals(zeros + lowest, zeros), zeros + 0.5)
 
 
 class DerivativesOnCuda(NeedsCuda, Derivatives):
-    pass
-
-
-class CrfOnCuda(NeedsCuda, Crf):
     pass

@@ -1,6 +1,7 @@
 """Gathers each family's table.py, whose entries drive the tests that every operator must pass.
 
 ROWS           calls under each of PyTorch's features, such as vmap and DTensor
+DRAWS          optional: the random operators, which have no rows
 FUNCTIONS      of one (2, 3, 2) tensor, for gradcheck: ours, and the same in stock operators
 EXPANDED       arguments for a batch of any size, from x(*shape) and labels that take no memory
 GROWTH         sizes from which time and memory must grow no faster than the work
@@ -31,6 +32,7 @@ def _merged(name):
 
 
 OPERATORS = {row.operator for table in _ALL.values() for row in table["ROWS"]}
+OPERATORS |= {name for table in _ALL.values() for name in table.get("DRAWS", ())}
 ROWS, WORKLOADS = map(_listed, ["ROWS", "WORKLOADS"])
 FUNCTIONS, EXPANDED, GROWTH, OUT_OF_MEMORY, OP_INFOS = map(
     _merged, ["FUNCTIONS", "EXPANDED", "GROWTH", "OUT_OF_MEMORY", "OP_INFOS"]

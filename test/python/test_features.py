@@ -43,14 +43,22 @@ class OnCpu(Case):
 
     def test_table_has_every_operator(self):
         names = (name.split("::") for name in torch._C._dispatch_get_all_op_names())
-        public = {name for space, name in names if space == "aten_ops" and name[0] != "_"}
+        public = {
+            name.partition(".")[0]
+            for space, name in names
+            if space == "aten_ops" and name[0] != "_"
+        }
         self.assertEqual(public, OPERATORS)
 
     def test_opcheck(self):
         def check(row, tensors):
             tensors = [x.requires_grad_(x.is_floating_point()) for x in tensors]
             op = getattr(torch.ops.aten_ops, row.opchecked or row.operator)
-            outcome = torch.library.opcheck(op, row.arguments(*tensors), row.options)
+            arguments = row.arguments(*tensors)
+            if len(arguments) > 1 and isinstance(arguments[1], aten_ops.Bands):
+                op, arguments = op.banded, (arguments[0], *arguments[1], *arguments[2:])
+            op = op.default if isinstance(op, torch._ops.OpOverloadPacket) else op
+            outcome = torch.library.opcheck(op, arguments, row.options)
             self.assertEqual(set(outcome.values()), {"SUCCESS"})
 
         self.for_each_row(check, dtype=torch.float32)

@@ -3,7 +3,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .._functions.chain import chain_log_partition, chain_marginals, chain_viterbi
+from .._functions.chain import (
+    chain_filter,
+    chain_log_partition,
+    chain_marginals,
+    chain_posterior,
+    chain_viterbi,
+)
 from . import Case, Function
 
 
@@ -26,5 +32,12 @@ def cases(random: Function, _scale: int) -> list[Case]:
         Case("chain_marginals", chain_marginals, _marginals_by_loop, chain),
         Case(
             "chain_viterbi", lambda *x: chain_viterbi(*x).scores, partial(_loop, torch.amax), chain
+        ),
+        Case("chain_posterior", lambda *x: chain_posterior(*x)[1].exp(), _marginals_by_loop, chain),
+        Case(
+            "chain_filter",
+            lambda *x: chain_filter(*x)[1].sum(1),
+            partial(_loop, torch.logsumexp),
+            chain,
         ),
     ]

@@ -12,6 +12,7 @@ class Array(Protocol):
 
 
 Indices = Tensor | Array | Sequence[int] | Sequence[Sequence[int]] | int
+Mask = Tensor | Array | Sequence[bool] | Sequence[Sequence[bool]]
 Numbers = Tensor | Array | Sequence[float] | Sequence[Sequence[float]]
 
 

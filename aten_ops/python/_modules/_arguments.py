@@ -1,8 +1,10 @@
 """Checks that the modules of several families make."""
 
 
-def check_reduction(module: str, reduction: str) -> None:
-    if reduction not in ("none", "sum", "mean"):
+def check_reduction(module: str, reduction: str, *further: str) -> None:
+    *others, last = known = ("none", "sum", "mean", *further)
+    if reduction not in known:
         raise ValueError(
-            f"{module}: expected reduction to be 'none', 'sum' or 'mean', but got {reduction!r}"
+            f"{module}: expected reduction to be {', '.join(map(repr, others))} or {last!r}, "
+            f"but got {reduction!r}"
         )

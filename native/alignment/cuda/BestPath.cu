@@ -19,6 +19,12 @@ struct Paths {
   int period;
   int64_t periods;
   States* states;
+  uint8_t* choices;  // by sequence, step and cell; may be null
+  int* is_possible;  // by sequence, if it has paths
+
+  __device__ uint8_t* choices_of(int64_t b, int step) const {
+    return choices + (b * call.all.frames + step) * call.all.most_cells;
+  }
 };
 
 // See Sweep.cuh.
@@ -75,23 +81,26 @@ class PathTrack {
   alignment::Lattice lattice_;
   int cell_;
   int period_;
+  int pitch_;
 
  private:
   Interval steps_{};
   const scalar_t* blank_;
   const scalar_t* label_;
   int64_t stride_;
-  int pitch_;
   States* states_;
 };
 
-// The first pass keeps the start of each period, and looks for NaN and +inf.
+// The first pass keeps the start of each period, and perhaps all choices. It looks for NaN and
+// +inf.
 template <typename scalar_t>
 struct KeepingTrack : PathTrack<scalar_t> {
   using T = at::opmath_type<scalar_t>;
 
   bool is_own;
   int* has_nan;
+  int* is_possible;
+  uint8_t* choice;  // of the next step, or null
 
   __device__ auto decode(const alignment::Moves<scalar_t>& fetched) const {
     const alignment::Moves<T> moves = PathTrack<scalar_t>::decode(fetched);
@@ -101,7 +110,21 @@ struct KeepingTrack : PathTrack<scalar_t> {
     return moves;
   }
 
-  __device__ void see(int /*step*/, const auto& /*taken*/, const auto& /*passed*/) const {}
+  __device__ void see(int step, const auto& taken, const auto& passed) {
+    if (choice == nullptr) {
+      return;
+    }
+    if (is_own && this->lattice_.is_live(step + 1, this->cell_)) {
+      *choice = choices_of(taken, passed, this->skips);
+    }
+    choice += this->pitch_;
+  }
+
+  __device__ void finish(int boundary, const typename Paths<T>::States& states) const {
+    if (boundary == this->lattice_.steps && is_own && this->cell_ == this->lattice_.labels) {
+      *is_possible = states[0].high > -kInfinity<T> ? 1 : 0;
+    }
+  }
 
   __device__ void keep(int boundary, const typename Paths<T>::States& states) const {
     if ((boundary & (this->period_ - 1)) == 0 && is_own &&
@@ -134,7 +157,11 @@ __global__ void __launch_bounds__(alignment::kMaxSweepThreads)
   const alignment::Lattice lattice = *source;
   sweeps.run(lattice, [&](int cell, bool is_own) {
     return KeepingTrack<scalar_t>{
-        {paths, sweeps.track(), lattice, cell, sweeps.begin}, is_own, &source->is_unusual};
+        {paths, sweeps.track(), lattice, cell, sweeps.begin},
+        is_own,
+        &source->is_unusual,
+        paths.is_possible + sweeps.track(),
+        paths.choices == nullptr ? nullptr : paths.choices_of(sweeps.track(), sweeps.begin) + cell};
   });
 }
 
@@ -148,25 +175,41 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
   const alignment::PathWriter<scalar_t> writer{paths.call, blockIdx.x, lattice};
   const int rank = static_cast<int>(threadIdx.x);
   const int threads = static_cast<int>(blockDim.x);
-  bool is_found = lattice.has_paths() && lattice.is_unusual == 0;
+  const bool is_found =
+      lattice.has_paths() && lattice.is_unusual == 0 && paths.is_possible[blockIdx.x] != 0;
+  uint8_t* const choices =
+      dynamic_shared_memory<uint8_t>() + sweep_bytes<alignment::PathScore<T>>(threads);
   auto state = 2 * static_cast<unsigned>(lattice.labels);
   for (int index = (lattice.steps + paths.period - 1) / paths.period - 1; is_found && index >= 0;
        --index) {
     const alignment::Window window(index, paths.period, lattice, state);
     const int cell = window.first_cell + rank;
-    ChoosingTrack<scalar_t> track{
-        {paths, blockIdx.x, lattice, cell, window.begin},
-        window,
-        dynamic_shared_memory<uint8_t>() + sweep_bytes<alignment::PathScore<T>>(threads)};
-    auto states = states_at(track, lattice, window.begin, cell);
-    sweep(track, states, window.begin, window.end, threads);
-    const T score = state % 2 == 0 ? states[0].high : states[1].high;
-    is_found = __syncthreads_or(rank == window.cells() - 1 && score > -kInfinity<T>) != 0;
-    if (!is_found) {
-      break;
+    if (paths.choices == nullptr) {
+      ChoosingTrack<scalar_t> track{
+          {paths, blockIdx.x, lattice, cell, window.begin}, window, choices};
+      auto states = states_at(track, lattice, window.begin, cell);
+      sweep(track, states, window.begin, window.end, threads);
+    } else if (rank < window.cells()) {
+      // Loads first, as the compiler cannot tell that no store changes what they read.
+      constexpr int kLoads = 32;
+      for (int first = window.begin; first < window.end; first += kLoads) {
+        std::array<uint8_t, kLoads> loaded;
+#pragma unroll
+        for (int i = 0; i < kLoads; ++i) {
+          const bool exists = first + i < window.end && lattice.is_live(first + i + 1, cell);
+          loaded[i] = exists ? paths.choices_of(blockIdx.x, first + i)[cell] : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < kLoads; ++i) {
+          if (first + i < window.end) {
+            choices[window.place(first + i, cell)] = loaded[i];
+          }
+        }
+      }
     }
+    __syncthreads();
     if (rank == 0) {
-      window.trace(track.choices, state,
+      window.trace(choices, state,
                    [&](int step, unsigned each) { path[step - window.begin] = each; });
     }
     __syncthreads();
@@ -185,13 +228,16 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
 void best_paths(const alignment::PathCall& call) {
   const alignment::Lattices& all = call.all;
   const c10::cuda::CUDAGuard guard(all.device);
-  const alignment::SweepProblem problem{true, all.count, all.frames, all.most_cells};
+  const alignment::SweepProblem problem{true, all.count, all.frames, all.most_cells, true};
   const alignment::SweepPlan plan = choose_sweep_plan("forced_align", problem);
   const int64_t periods = all.frames / plan.period + 1;
   dispatch_floating(all.scores.dtype, [&]<typename scalar_t>() {
     using Batch = Paths<at::opmath_type<scalar_t>>;
     const Workspace<typename Batch::States> states(all.count * periods * all.most_cells);
-    const Batch paths{call, plan.period, periods, states.get()};
+    const Workspace<uint8_t> choices(plan.keeps_choices ? all.count * all.frames * all.most_cells
+                                                        : 0);
+    const Workspace<int> is_possible(all.count);
+    const Batch paths{call, plan.period, periods, states.get(), choices.get(), is_possible.get()};
     using Score = alignment::PathScore<at::opmath_type<scalar_t>>;
     const auto threads = static_cast<int>(round_up(plan.period + 1, kWarpSize));
     launch_sweeps<Score>(path_sweep_kernel<scalar_t>, all.device, problem, plan, paths);

@@ -128,6 +128,7 @@ struct LossTrack {
 
   __device__ const Moves<Value>& decode(const Moves<Value>& moves) const { return moves; }
   __device__ void see(int /*step*/, const Moves<Value>& /*taken*/, const Value& /*passed*/) const {}
+  __device__ void finish(int /*boundary*/, const auto& /*states*/) const {}
 
   __device__ void keep(int boundary, const std::array<Value, Topology::kStates>& states) const {
     if (keeps.contains(boundary)) {

@@ -69,8 +69,7 @@ struct ShortNumbers {
   }
 
   static __device__ double log(const Value& value) {
-    const Value normal = value.normalised();
-    return alignment::LongNumbers<float>::log({{{normal.mantissa}}, normal.exponent});
+    return Weight<0>{{{value.mantissa}}, value.exponent * kOctave}.log();
   }
 
   static __device__ bool is_certified(const Value& total, int steps, bool is_unusual) {

@@ -16,6 +16,7 @@
 //   decode(fetched)               gives those Moves
 //   see(step, taken, passed)      may note what the step chooses
 //   keep(boundary, states)        may store them
+//   finish(boundary, states)      sees the last of a launch
 //   kept(boundary)                the states of a live cell, at the start of a period
 namespace aten_ops::native::cuda {
 
@@ -123,6 +124,7 @@ struct SweepLaunch {
       own.keep(0, states);
     }
     sweep(own, states, begin, stop, threads);
+    own.finish(stop, states);
   }
 };
 

@@ -34,51 +34,35 @@ void for_each_block(int64_t columns, int64_t first, const Body& body) {
   }
 }
 
-// sums[j] = the sum over i of x[i] * matrix[i, j].
-void multiply_vectorised(const StepProduct<SumProduct<0>>& product, const double* matrix,
-                         int64_t states) {
+// sums[j] = the sum over i of x[i] * matrix[i, j], where add(x, entry, sum) adds a term.
+template <typename S, typename Add>
+void multiply_by_blocks(const StepProduct<S>& product, const double* matrix, int64_t states,
+                        double zero, const Add& add) {
   for_each_block<8>(states, 0, [&]<int Vectors>(int64_t first) {
     std::array<V, Vectors> sums;
-    sums.fill(V(0));
+    sums.fill(V(zero));
     for (int64_t i = 0; i < states; ++i) {
       const double* row = matrix + i * states + first;
       unrolled<Vectors>([&](auto v) {
-        sums[v] =
-            at::vec::fmadd(V(product.factors[i]), V::loadu(row + v * kLanes<double>), sums[v]);
+        sums[v] = add(V(product.factors[i]), V::loadu(row + v * kLanes<double>), sums[v]);
       });
     }
     unrolled<Vectors>([&](auto v) { sums[v].store(product.sums + first + v * kLanes<double>); });
   });
 }
 
-// The same for best scores. The sum of the terms shows whether one is NaN.
+void multiply_vectorised(const StepProduct<SumProduct<0>>& product, const double* matrix,
+                         int64_t states) {
+  multiply_by_blocks(product, matrix, states, 0, [](const V& x, const V& factor, const V& sum) {
+    return at::vec::fmadd(x, factor, sum);
+  });
+}
+
 void multiply_vectorised(const StepProduct<MaxPlus>& product, const double* matrix,
                          int64_t states) {
-  for_each_block<4>(states, 0, [&]<int Vectors>(int64_t first) {
-    std::array<V, Vectors> scores;
-    std::array<V, Vectors> indices;
-    std::array<V, Vectors> sums;
-    scores.fill(V(-kInfinity<double>));
-    indices.fill(V(0));
-    sums.fill(V(0));
-    for (int64_t i = 0; i < states; ++i) {
-      const double* row = matrix + i * states + first;
-      const V index(static_cast<double>(i));
-      unrolled<Vectors>([&](auto v) {
-        const V term = V(product.factors[i]) + V::loadu(row + v * kLanes<double>);
-        indices[v] = V::blendv(indices[v], index, term > scores[v]);
-        scores[v] = Max{}(scores[v], term);
-        sums[v] = sums[v] + term;
-      });
-    }
-    unrolled<Vectors>([&](auto v) {
-      const int64_t column = first + v * kLanes<double>;
-      V::blendv(scores[v], sums[v], sums[v].isnan()).store(product.sums + column);
-      std::array<double, kLanes<double>> lanes;
-      indices[v].store(lanes.data());
-      std::copy(lanes.begin(), lanes.end(), product.indices + column);
-    });
-  });
+  multiply_by_blocks(
+      product, matrix, states, -kInfinity<double>,
+      [](const V& x, const V& score, const V& best) { return Max{}(best, x + score); });
 }
 
 template <typename S>
@@ -106,9 +90,8 @@ template <typename S>
   // The factors, the sums, and two rows for the messages that no track keeps.
   const int64_t size = Store<T>::kWords * states;
   std::vector<double> scratch(4 * size);
-  std::vector<int64_t> indices(states);
   double shift = 0;
-  const StepProduct<S> product{scratch.data(), &scratch[size], states, indices.data(), &shift};
+  const StepProduct<S> product{scratch.data(), &scratch[size], states, &shift};
   const auto spare = [&](int64_t position) {
     return Store<T>{&scratch[(2 + position % 2) * size], states, false};
   };

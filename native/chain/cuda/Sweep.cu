@@ -60,8 +60,8 @@ class OwnColumn {
 #pragma unroll
       for (int i = First; i < First + Count; i += 2) {
         const double2 pair = pairs[i / 2];
-        const typename T::Sum even = T::term({{pair.x}}, factors_[i], i);
-        sum = (i == First ? even : sum + even) + T::term({{pair.y}}, factors_[i + 1], i + 1);
+        const typename T::Sum even = T::term({{pair.x}}, factors_[i]);
+        sum = (i == First ? even : sum + even) + T::term({{pair.y}}, factors_[i + 1]);
       }
       return sum;
     }

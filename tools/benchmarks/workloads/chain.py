@@ -1,14 +1,18 @@
 """The workloads of the chain operators. The peers are the loops that people write."""
 
+import importlib
+import importlib.util
+import itertools
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from benchmarks import timing
 from benchmarks.trial import Trial, Workload, copy, expect, f32, label, ops, random
-from benchmarks.workloads import Cases, faster, microseconds, within
+from benchmarks.workloads import Case, Cases, faster, microseconds, within
 
 Chain = Callable[[Tensor, Tensor], Tensor]
 
@@ -21,8 +25,9 @@ def _loop(
     reduce: Callable[[Tensor, int], Tensor], emissions: Tensor, transitions: Tensor
 ) -> Tensor:
     message, *steps = emissions.unbind(1)
-    for step in steps:
-        message = reduce(message.unsqueeze(2) + transitions, 1) + step
+    matrices = transitions.unbind(1) if transitions.dim() == 4 else [transitions] * len(steps)
+    for step, matrix in zip(steps, matrices, strict=True):
+        message = reduce(message.unsqueeze(2) + matrix, 1) + step
     return reduce(message, 1)
 
 
@@ -120,6 +125,137 @@ def chain_viterbi(sequences: int, steps: int, states: int) -> Workload:
     )
 
 
+def _banded_loop(emissions: Tensor, bands: Tensor) -> Tensor:
+    message, *steps = emissions.unbind(1)
+    for step in steps:
+        moved = [
+            functional.pad(message + band, (k, -k), value=-1e9) for k, band in enumerate(bands)
+        ]
+        message = torch.stack(moved).logsumexp(0) + step
+    return message.logsumexp(1)
+
+
+def _against_loop(
+    case: str, shapes: list[tuple[int, ...]], ours: Chain, loop: Chain, sweep: str = ""
+) -> Workload:
+    def prepare(device: str) -> Trial:
+        emissions, transitions = (random(shape, f32, device).requires_grad_() for shape in shapes)
+        grad = torch.ones(len(emissions), device=device)
+
+        def check(result: Tensor) -> None:
+            last = emissions[-1:], transitions[-1:] if transitions.dim() == 4 else transitions
+            expected = _with_backward(loop, *(x.double() for x in last), grad[-1:].double())
+            expect(result[-1:], expected, torch.tensor(1e-4))
+
+        inputs, stock = (emissions, transitions, grad), partial(_with_backward, loop)
+        if sweep:
+            return Trial(
+                inputs,
+                partial(_with_backward, ours),
+                None,
+                ("stock", partial(stock, *inputs)),
+                check,
+            )
+        limit = copy(device, 2 * (emissions.nbytes + transitions.nbytes))
+        return Trial(inputs, partial(_with_backward, ours), stock, limit, check, compiles=False)
+
+    return Workload(
+        "chain_log_partition", case, prepare, sweep, timing.briefly if sweep else timing.wall
+    )
+
+
+def with_bands(sequences: int, steps: int, states: int, bands: int = 3) -> Workload:
+    def ours(emissions: Tensor, scores: Tensor) -> Tensor:
+        result: Tensor = ops.chain_log_partition.banded(emissions, scores, list(range(bands)))
+        return result
+
+    shape = (sequences, steps, states)
+    case = f"{label(shape, f32)}, {bands} bands, with backward"
+    return _against_loop(case, [shape, (bands, states)], ours, _banded_loop)
+
+
+def with_matrices(
+    sequences: int, steps: int, states: int, per_step: bool, sweep: str = ""
+) -> Workload:
+    shape, leading = (sequences, steps, states), (sequences, steps - 1) if per_step else ()
+    case = (
+        label(shape, f32) + ", a matrix for each step" * per_step + ", with backward" * (not sweep)
+    )
+    shapes = [shape, (*leading, states, states)]
+    return _against_loop(
+        case, shapes, ops.chain_log_partition.default, partial(_loop, torch.logsumexp), sweep
+    )
+
+
+def _sweep(most_terms: int) -> list[Case]:
+    sizes = itertools.product([1, 8, 64], [2, 6, 40], [3, 20, 100, 300, 1000], [False, True])
+    return [
+        (with_matrices(*each, sweep="with backward"), within(1, "stock"))
+        for each in sizes
+        if each[0] * each[1] * each[2] ** 2 <= most_terms
+    ]
+
+
+def _hmmlearn(emissions: Tensor, transitions: Tensor) -> dict[str, timing.Call]:
+    """Its E-step, on given log-likelihoods."""
+    if not emissions.is_cpu or not importlib.util.find_spec("hmmlearn"):
+        return {}
+    base = importlib.import_module("hmmlearn.base").BaseHMM
+    model_type = type("Model", (base,), {"_compute_log_likelihood": lambda _, scores: scores})
+    sequences, steps, states = emissions.shape
+    model = model_type(states, params="st", implementation="scaling")
+    model.transmat_ = transitions.double().softmax(1).numpy()
+    model.startprob_ = model.transmat_[0]
+    scores = emissions.flatten(0, 1).double().numpy()
+    return {"hmmlearn": partial(model._do_estep, scores, [steps] * sequences)}
+
+
+def _beside_partition(
+    operator: str, ours: Chain, check: Callable[..., None], *shape: int
+) -> Workload:
+    sequences, steps, states = shape
+
+    def prepare(device: str) -> Trial:
+        scores = tuple(x.detach() for x in _inputs((sequences, steps, states), device, False)[:2])
+        return Trial(
+            scores,
+            ours,
+            None,
+            copy(device, 2 * scores[0].nbytes),
+            partial(check, *scores),
+            references={"log-partition": _dense((sequences, steps, states), device)},
+            peers=_hmmlearn(*scores),
+        )
+
+    return Workload(operator, label(shape, f32), prepare, clock=timing.wall)
+
+
+def chain_posterior(*shape: int) -> Workload:
+    def check(emissions: Tensor, transitions: Tensor, result: Tensor) -> None:
+        last = (x.double().requires_grad_() for x in (emissions[-1:], transitions))
+        reference = partial(_loop, torch.logsumexp) if shape[1] <= _LOOPED_STEPS else _by_halving
+        expected = _with_backward(reference, next(last), next(last), result.new_ones(1))
+        expect(result[-1:].exp(), expected, torch.tensor(1e-4))
+
+    return _beside_partition(
+        "chain_posterior", lambda *x: ops.chain_posterior.default(*x)[1], check, *shape
+    )
+
+
+def chain_sample(*shape: int) -> Workload:
+    def check(emissions: Tensor, transitions: Tensor, result: Tensor) -> None:
+        """The mean emission of the drawn states is its expectation."""
+        marginals = ops.chain_marginals.default(emissions, transitions)
+        drawn = emissions.gather(2, result[0, ..., None])
+        expect(
+            drawn.mean(),
+            (marginals * emissions).sum(2).mean(),
+            torch.tensor(6 / drawn.numel() ** 0.5),
+        )
+
+    return _beside_partition("chain_sample", ops.chain_sample.default, check, *shape)
+
+
 CASES: Cases = {
     "cuda": [
         (chain_log_partition(64, 512, 64), faster(60, "stock"), faster(60, "shifted")),
@@ -129,8 +265,23 @@ CASES: Cases = {
         (chain_log_partition(64, 512, 64, is_sharp=True), within(4, "dense")),
         (chain_viterbi(64, 512, 64), within(1, "log-partition")),
         (chain_viterbi(200, 50, 512),),
+        (chain_viterbi(200, 50, 1024), microseconds(4000)),
+        (with_bands(32, 800, 401), microseconds(700)),
+        (with_bands(8, 1000, 2048), microseconds(2000)),
+        (chain_posterior(64, 512, 64), within(1.3, "log-partition")),
+        (chain_sample(64, 512, 64), within(1.3, "log-partition")),
+        *_sweep(2**28),
     ],
     "cpu": [
         (chain_log_partition(32, 128, 64), faster(8, "stock")),
+        *(
+            (chain_posterior(*sizes, states), within(1, "hmmlearn"))
+            for sizes in [(1, 100_000), (500, 200)]
+            for states in (2, 5, 8)
+        ),
+        (with_matrices(8, 64, 64, per_step=True), within(1, "stock")),
+        (with_matrices(1, 2, 1000, per_step=False), within(1, "stock")),
+        (with_bands(8, 100, 4096), faster(3, "stock")),
+        *_sweep(2**25),
     ],
 }

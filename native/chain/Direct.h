@@ -1,0 +1,133 @@
+#pragma once
+
+#include "native/chain/Arcs.h"
+#include "native/chain/Posterior.h"
+#include "native/chain/Sweeps.h"
+#include "native/core/IntMath.h"
+
+// The recursion and its counts with each term at its own exponent. They serve bands, and matrices
+// that are used too few times to repay a table.
+namespace aten_ops::native::chain {
+
+// A line is a block of states of a track, and takes `positions`. With several blocks, that is one
+// position. With `Adds`, the messages are added to what their slots hold, and a track starts from
+// that alone.
+template <typename T, typename Arcs, bool Adds = false>
+struct DirectSteps {
+  Chains chains;
+  Messages<T> messages;
+  Arcs arcs;
+  int64_t block;
+  Span positions;
+
+  constexpr int64_t blocks() const { return ceil_div(chains.states, block); }
+  int64_t lines() const { return messages.directions * chains.sequences * blocks(); }
+  int64_t width() const { return block == 1 ? arcs.count() : block; }
+  int64_t cost() const { return block * (arcs.count() + 1) * (positions.end - positions.begin); }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const Route<T> route = Route<T>::of(chains, messages, line / blocks());
+    const int64_t first = line % blocks() * block;
+    const Span states{first, std::min(first + block, chains.states)};
+    for (int64_t position = std::max(positions.begin, route.begin);
+         position < std::min(positions.end, route.end); ++position) {
+      if (position > route.begin) {
+        step(team, route, position, states);
+      } else if (!Adds) {
+        team.for_each(states.end - first, [&](int64_t i) {
+          route.messages(position).set(first + i, route.emissions(position)[first + i]);
+        });
+      }
+      team.sync();
+    }
+  }
+
+ private:
+  template <typename Team>
+  C10_DEVICE void step(Team& team, const Route<T>& route, int64_t position, Span states) const {
+    const Store<T> previous = route.messages(position - 1);
+    const Store<T> emissions = route.emissions(position);
+    const Store<T> next = route.messages(position);
+    const auto arrive = [=](int64_t state, const T& sum) {
+      if constexpr (Adds) {
+        next.set(state, (sum * emissions[state] + next[state]).normalised());
+      } else {
+        next.set(state, (sum * emissions[state]).normalised());
+      }
+    };
+    const int64_t t = route.is_backward ? chains.steps - 1 - position : position - 1;
+    arcs.visit(route.b, t, route.is_backward, [&](const auto& fan) {
+      if (block > 1 && !(Team::kIsSerial && arcs.are_adjacent(route.is_backward))) {
+        const auto round = [&](int64_t k) {
+          const auto arc = fan(k);
+          return std::pair(arc.states, [=](int64_t state) {
+            return previous[arc.other(state)] * arc.weight(state);
+          });
+        };
+        sum_over_rounds<T>(team, states, arcs.count(), round, arrive);
+        return;
+      }
+      for (int64_t state = states.begin; state < states.end; ++state) {
+        const T sum =
+            T::add(team, arcs.count(), [&](int64_t k) { return through(fan(k), previous, state); });
+        if (team.is_leader()) {
+          arrive(state, sum);
+        }
+      }
+    });
+  }
+};
+
+// The gradient of the transitions, as Counts gives it. A line is a row of a piece's matrix, or one
+// of its bands.
+template <bool IsBanded>
+struct DirectCounts {
+  using T = Weight<0>;
+
+  int64_t states;
+  CountedRows rows;
+  Offsets offsets;
+  Messages<T> messages;
+  Input transitions;
+  const RowScale<T>* scales;
+  double largest_exponent;
+  Output counts;
+
+  constexpr int64_t height() const { return IsBanded ? offsets.count : states; }
+  int64_t lines() const { return rows.pieces() * height(); }
+  int64_t width() const { return states; }
+  int64_t cost() const { return states * (rows.chunk + 1); }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const auto piece = rows.at(line / height());
+    const int64_t own = line % height();
+    const int64_t distance = IsBanded ? offsets.values[own] : 0;
+    const Span reaching = Offsets::reaching(distance, states);
+    const auto round = [&](int64_t index) {
+      const int64_t row = piece.first + index * piece.stride;
+      const T scale = scales[row].weight;
+      const Store<T> forward = messages.at(row).forward;
+      const Store<T> backward = messages.at(row + 1).backward + distance;
+      return std::pair(scale.is_zero() ? Span{0, 0} : reaching, [=](int64_t j) {
+        return forward[IsBanded ? j : own] * scale * backward[j];
+      });
+    };
+    const int64_t stride = transitions.strides[3];
+    const double largest = largest_exponent;
+    transitions.visit(piece.b, piece.t, [&]<typename Scalar>(const Scalar* matrix) {
+      const Scalar* const scores = matrix + own * transitions.strides[2];
+      Scalar* const target = static_cast<Scalar*>(counts.data) + line * states;
+      sum_over_rounds<T>(team, {0, states}, piece.count, round, [=](int64_t j, const T& sum) {
+        const T weight = T::rough({{scores[j * stride]}});
+        const T count = sum * weight;
+        const T bounded{count.mantissa, choose(count.exponent > largest, largest, count.exponent)};
+        target[j] = static_cast<Scalar>(
+            choose(sum.is_zero() | weight.is_zero(), 0, bounded.factor(0).value()));
+      });
+    });
+  }
+};
+
+}  // namespace aten_ops::native::chain

@@ -1,0 +1,156 @@
+#pragma once
+
+#include "native/chain/Arcs.h"
+#include "native/chain/Best.h"
+
+// From the forward messages to paths: going back, each state chooses its predecessor. That is one
+// step after another, so chunks of steps first guess at once, each from a last state of its own.
+// Paths that have met stay together, so the guesses are then mended only until they do.
+namespace aten_ops::native::chain {
+
+// A Choice ranks the candidates by key(term, top, ...), where `top` is their highest level(). The
+// lowest state whose key is within kSlack of the highest wins.
+struct BestChoice {
+  using Value = Best;
+  static constexpr double kSlack = 0;
+
+  static C10_DEVICE double level(const Best& term) { return term.level(); }
+
+  C10_DEVICE double key(const Best& term, double top, int64_t /*path*/, int64_t /*entry*/) const {
+    return term.factor(top).value();
+  }
+};
+
+// The Gumbel-max trick. The noise belongs to a step and a candidate, and not to the state that
+// chooses, so paths meet soon.
+struct RandomChoice {
+  using Value = Weight<0>;
+  // A key is computed twice, and the two may round differently.
+  static constexpr double kSlack = 1e-12;
+
+  const int64_t* seeds;  // by path
+
+  static C10_DEVICE double level(const Value& term) {
+    return choose(term.mantissa.value() < kInfinity<double>, term.exponent, kInfinity<double>);
+  }
+
+  C10_DEVICE double key(const Value& term, double top, int64_t path, int64_t entry) const {
+    const double exponential = -Value{{{uniform(seeds[path], entry)}}, 0}.log();
+    return Value{{{term.mantissa.value() / exponential}}, term.exponent - top}.log();
+  }
+
+ private:
+  // Number `index` of SplitMix64's stream, in (0, 1).
+  static C10_DEVICE double uniform(uint64_t seed, uint64_t index) {
+    uint64_t bits = seed + index * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    bits ^= bits >> 31;
+    return std::bit_cast<double>(bits >> 12 | std::bit_cast<uint64_t>(1.0)) - (1 - 0x1p-53);
+  }
+};
+
+// A line is a chunk of a path while guessing, and a whole path while mending.
+template <typename Choice, typename Arcs>
+struct Trace {
+  using T = typename Choice::Value;
+
+  Chains chains;
+  Messages<T> messages;
+  Arcs arcs;
+  Choice choice;
+  int64_t paths_per_sequence;
+  int64_t chunk;
+  bool mends;
+  int64_t* paths;
+
+  constexpr int64_t chunks() const { return (chains.steps + chunk - 1) / chunk; }
+  int64_t lines() const { return chains.sequences * paths_per_sequence * (mends ? 1 : chunks()); }
+  int64_t width() const { return std::max<int64_t>(chains.states, 1); }
+  int64_t cost() const { return chunk * arcs.count() + chains.states; }
+
+  template <typename Team>
+  C10_DEVICE void operator()(Team& team, int64_t line) const {
+    const int64_t path = mends ? line : line / chunks();
+    const int64_t length = chains.length(path / paths_per_sequence);
+    int64_t* const states = paths + path * chains.steps;
+    if (!mends) {
+      const int64_t begin = line % chunks() * chunk;
+      const int64_t end = std::min(begin + chunk, chains.steps);
+      const int64_t last = std::min(end, length) - 1;
+      team.for_each(end - begin, [&](int64_t i) { states[begin + i] = -1; });
+      team.sync();
+      if (last >= begin) {
+        follow(team, path, {begin, last + 1}, choose_last(team, path, last));
+      }
+    } else if (length > 0 && states[length - 1] < 0) {
+      team.for_each(length - 1, [&](int64_t t) { states[t] = -1; });
+    } else {
+      for (int64_t end = (length - 1) / chunk * chunk; end > 0; end -= chunk) {
+        follow(team, path, {end - chunk, end}, choose_before(team, path, end - 1, states[end]));
+      }
+    }
+  }
+
+ private:
+  // From `state` at the last of `steps`, until it meets what the path holds.
+  template <typename Team>
+  C10_DEVICE void follow(Team& team, int64_t path, Span steps, int64_t state) const {
+    int64_t* const states = paths + path * chains.steps;
+    for (int64_t t = steps.end - 1; state >= 0 && state != states[t];) {
+      team.sync();
+      if (team.is_leader()) {
+        states[t] = state;
+      }
+      if (--t < steps.begin) {
+        break;
+      }
+      state = choose_before(team, path, t, state);
+    }
+    team.sync();
+  }
+
+  C10_DEVICE Store<T> forward(int64_t path, int64_t t) const {
+    return messages.at(path / paths_per_sequence * chains.steps + t).forward;
+  }
+
+  template <typename Team>
+  C10_DEVICE int64_t choose_last(Team& team, int64_t path, int64_t t) const {
+    const Store<T> row = forward(path, t);
+    return best_of(
+        team, path, t, chains.states, [&](int64_t i) { return row[i]; },
+        [](int64_t i) { return i; });
+  }
+
+  template <typename Team>
+  C10_DEVICE int64_t choose_before(Team& team, int64_t path, int64_t t, int64_t next) const {
+    const Store<T> row = forward(path, t);
+    int64_t chosen = -1;
+    arcs.visit(path / paths_per_sequence, t, false, [&](const auto& fan) {
+      chosen = best_of(
+          team, path, t, arcs.count(), [&](int64_t k) { return through(fan(k), row, next); },
+          [&](int64_t k) { return fan(k).other(next); });
+    });
+    return chosen;
+  }
+
+  // -1 if no candidate is possible, or if one is NaN.
+  template <typename Team, typename Term, typename State>
+  C10_DEVICE int64_t best_of(Team& team, int64_t path, int64_t t, int64_t count, const Term& term,
+                             const State& state) const {
+    const double top = team.max(count, [&](int64_t k) { return Choice::level(term(k)); });
+    if (!std::isfinite(top)) {
+      return -1;
+    }
+    const auto key = [&](int64_t k) {
+      return choice.key(term(k), top, path, t * chains.states + state(k));
+    };
+    const double least = team.max(count, key) - Choice::kSlack;
+    return static_cast<int64_t>(-team.max(count, [&](int64_t k) {
+      const auto candidate = static_cast<double>(static_cast<int>(state(k)));
+      return choose(key(k) >= least, -candidate, -kInfinity<double>);
+    }));
+  }
+};
+
+}  // namespace aten_ops::native::chain
