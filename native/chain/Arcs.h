@@ -38,11 +38,6 @@ struct DenseArcs {
 
   constexpr int64_t count() const { return states; }
 
-  // Whether the arcs of one state lie closer in memory than the k-th of all states.
-  constexpr bool are_adjacent(bool is_backward) const {
-    return scores.strides[is_backward ? 3 : 2] <= scores.strides[is_backward ? 2 : 3];
-  }
-
   template <typename Body>
   C10_DEVICE void visit(int64_t b, int64_t t, bool is_backward, const Body& body) const {
     const int64_t of_state = scores.strides[is_backward ? 2 : 3];
@@ -97,7 +92,6 @@ struct BandArcs {
   };
 
   constexpr int64_t count() const { return offsets.count; }
-  constexpr bool are_adjacent(bool /*is_backward*/) const { return false; }
 
   template <typename Body>
   C10_DEVICE void visit(int64_t b, int64_t /*t*/, bool is_backward, const Body& body) const {
@@ -137,14 +131,15 @@ C10_DEVICE T through(const Arc& arc, const Store<T>& messages, int64_t state) {
   return messages[arc.other(state)] * arc.weight(state);
 }
 
-// Calls use(state, sum) for each of `states`. round(r) gives a Span and a term(state), and the sum
-// is that of the terms whose Span has the state.
-template <typename T, typename Team, typename Round, typename Use>
-C10_DEVICE void sum_over_rounds(Team& team, Span states, int64_t rounds, const Round& round,
-                                const Use& use) {
+// Calls use(state, sum) for each of `states`, and for some of them twice. round(r) gives a Span and
+// a term(state). The sum is that of initial(state) and the terms whose Span has the state.
+template <typename Team, typename Initial, typename Round, typename Use>
+C10_DEVICE void sum_over_rounds(Team& team, Span states, const Initial& initial, int64_t rounds,
+                                const Round& round, const Use& use) {
+  using T = decltype(initial(0));
 #ifdef __CUDA_ARCH__
   team.for_each(states.end - states.begin, [&](int64_t i) {
-    T sum = T::zero();
+    T sum = initial(states.begin + i);
     for (int64_t r = 0; r < rounds; ++r) {
       const auto each = round(r);
       if (each.first.contains(states.begin + i)) {
@@ -154,21 +149,26 @@ C10_DEVICE void sum_over_rounds(Team& team, Span states, int64_t rounds, const R
     use(states.begin + i, sum);
   });
 #else
-  // Only the innermost loop is vectorised.
+  // Only the innermost loop is vectorised. It reads one buffer and writes the other, so that its
+  // last vector may overlap the one before.
   constexpr int64_t kBlock = 256;
-  std::array<double, Store<T>::kWords * kBlock> memory;
-  const Store<T> sums{memory.data(), kBlock, false};
+  alignas(64) std::array<double, 2 * Store<T>::kWords * kBlock> memory;
+  Store<T> sums{memory.data(), kBlock, false};
+  Store<T> spare = sums + Store<T>::kWords * kBlock;
   for (int64_t first = states.begin; first < states.end; first += kBlock) {
     const int64_t count = std::min(kBlock, states.end - first);
-    team.for_each(count, [&](int64_t i) { sums.set(i, T::zero()); });
+    team.cover(0, count, [=](int64_t i) { sums.set(i, initial(first + i)); });
     for (int64_t r = 0; r < rounds; ++r) {
       const auto each = round(r);
-      const int64_t skipped = std::max<int64_t>(each.first.begin - first, 0);
-      team.for_each(std::min(each.first.end - first, count) - skipped, [&](int64_t i) {
-        sums.set(skipped + i, sums[skipped + i] + each.second(first + skipped + i));
-      });
+      const int64_t begin = std::clamp<int64_t>(each.first.begin - first, 0, count);
+      const int64_t end = std::clamp<int64_t>(each.first.end - first, begin, count);
+      const auto keep = [=](int64_t i) { spare.set(i, sums[i]); };
+      team.cover(0, begin, keep);
+      team.cover(begin, end, [=](int64_t i) { spare.set(i, sums[i] + each.second(first + i)); });
+      team.cover(end, count, keep);
+      std::swap(sums.data, spare.data);
     }
-    team.for_each(count, [&](int64_t i) { use(first + i, sums[i]); });
+    team.cover(0, count, [=](int64_t i) { use(first + i, sums[i]); });
   }
 #endif
 }

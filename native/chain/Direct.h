@@ -49,31 +49,33 @@ struct DirectSteps {
     const Store<T> previous = route.messages(position - 1);
     const Store<T> emissions = route.emissions(position);
     const Store<T> next = route.messages(position);
-    const auto arrive = [=](int64_t state, const T& sum) {
+    const auto initial = [=](int64_t state) {
       if constexpr (Adds) {
-        next.set(state, (sum * emissions[state] + next[state]).normalised());
+        return next[state] * emissions[state].inverse();
       } else {
-        next.set(state, (sum * emissions[state]).normalised());
+        return T::zero();
       }
+    };
+    const auto arrive = [=](int64_t state, const T& sum) {
+      next.set(state, (sum * emissions[state]).normalised());
     };
     const int64_t t = route.is_backward ? chains.steps - 1 - position : position - 1;
     arcs.visit(route.b, t, route.is_backward, [&](const auto& fan) {
-      if (block > 1 && !(Team::kIsSerial && arcs.are_adjacent(route.is_backward))) {
+      if (Team::kIsSerial || block > 1) {
         const auto round = [&](int64_t k) {
           const auto arc = fan(k);
           return std::pair(arc.states, [=](int64_t state) {
             return previous[arc.other(state)] * arc.weight(state);
           });
         };
-        sum_over_rounds<T>(team, states, arcs.count(), round, arrive);
+        sum_over_rounds(team, states, initial, arcs.count(), round, arrive);
         return;
       }
-      for (int64_t state = states.begin; state < states.end; ++state) {
-        const T sum =
-            T::add(team, arcs.count(), [&](int64_t k) { return through(fan(k), previous, state); });
-        if (team.is_leader()) {
-          arrive(state, sum);
-        }
+      const int64_t state = states.begin;
+      const T sum =
+          T::add(team, arcs.count(), [&](int64_t k) { return through(fan(k), previous, state); });
+      if (team.is_leader()) {
+        arrive(state, Adds ? sum + initial(state) : sum);
       }
     });
   }
@@ -119,7 +121,8 @@ struct DirectCounts {
     transitions.visit(piece.b, piece.t, [&]<typename Scalar>(const Scalar* matrix) {
       const Scalar* const scores = matrix + own * transitions.strides[2];
       Scalar* const target = static_cast<Scalar*>(counts.data) + line * states;
-      sum_over_rounds<T>(team, {0, states}, piece.count, round, [=](int64_t j, const T& sum) {
+      const auto zero = [](int64_t /*j*/) { return T::zero(); };
+      sum_over_rounds(team, {0, states}, zero, piece.count, round, [=](int64_t j, const T& sum) {
         const T weight = T::rough({{scores[j * stride]}});
         const T count = sum * weight;
         const T bounded{count.mantissa, choose(count.exponent > largest, largest, count.exponent)};

@@ -43,17 +43,32 @@ inline constexpr double kExponentBias = 1023 * kOctave;
 // The sum of this and a few octaves has their number in its low bits.
 inline constexpr double kIntegerShift = 0x1p52 * kOctave;
 
-// Taylor's series from term `Term` on, over that term. It converges for |r| <= log(2) / 2.
-template <int Term = 0>
-C10_DEVICE double exp_series(double r, double coefficient = 1) {
-  if constexpr (Term == 13) {
-    return coefficient;
+// Every fourth term of Taylor's series from term `Term` on, over r^Term.
+template <int Term>
+C10_DEVICE double exp_terms(double fourth_power) {
+  constexpr double kCoefficient = [] {
+    double factorial = 1;
+    for (int n = 2; n <= Term; ++n) {
+      factorial *= n;
+    }
+    return 1 / factorial;
+  }();
+  if constexpr (Term + 4 > 13) {
+    return kCoefficient;
   } else {
-    return coefficient + r * exp_series<Term + 1>(r, coefficient / (Term + 1));
+    return kCoefficient + fourth_power * exp_terms<Term + 4>(fourth_power);
   }
 }
 
-// The series of atanh(z) / z in w = z^2, likewise. It converges for |z| <= 0.172.
+// For |r| <= log(2) / 2. Horner's rule would make each term wait for the one before.
+C10_DEVICE inline double exp_series(double r) {
+  const double square = r * r;
+  const double fourth = square * square;
+  return 1 + r * ((exp_terms<1>(fourth) + r * exp_terms<2>(fourth)) +
+                  square * (exp_terms<3>(fourth) + r * exp_terms<4>(fourth)));
+}
+
+// The series of atanh(z) / z in w = z^2, from term `Term` on. It converges for |z| <= 0.172.
 template <int Term = 0>
 C10_DEVICE double atanh_series(double w) {
   if constexpr (Term == 10) {

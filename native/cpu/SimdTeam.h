@@ -15,6 +15,17 @@ struct SimdTeam : SerialTeam {
     }
   }
 
+  // Visits [begin, end), and some of it twice, which takes less time than a scalar remainder.
+  template <typename Body>
+  void cover(int64_t begin, int64_t end, const Body& body) const {
+    constexpr int64_t kVector = 8;
+    while (begin < end) {
+      const int64_t count = end - begin < kVector ? end - begin : (end - begin) / kVector * kVector;
+      for_each(count, [&](int64_t i) { body(begin + i); });
+      begin = begin + count == end ? end : end - kVector;
+    }
+  }
+
   template <typename T = double, typename Term>
   T max(int64_t count, const Term& term) const {
     T top = -kInfinity<T>;

@@ -46,10 +46,7 @@ class Speech(unittest.TestCase):
             truth.append([len(audio) / RATE, (len(audio) + len(word)) / RATE])
             audio = torch.cat([audio, word, torch.zeros(torch.randint(800, 8000, ()))])
 
-        names = {}
-        (recipe,) = (each for each in snippets.written_in("python") if "word_times" in each.code)
-        exec(recipe.code, names)
-        found = names["word_times"](model, processor, audio.numpy(), TEXT)
+        found = snippets.defined("word_times")(model, processor, audio.numpy(), TEXT)
         errors = (torch.tensor([each[1:3] for each in found]) - torch.tensor(truth)).abs()
         print(f"off by {errors.mean():.3f} s on average, and by {errors.max():.3f} s at most")
         self.assertLess(errors.mean(), 0.08)

@@ -81,7 +81,7 @@ using ChainDeathTest = ChainTest;
 TEST_P(ChainDeathTest, LengthOrStateOutOfRangeIsNamed) {
   Chain chain{random({1, 2, 3}), random({3, 3})};
   expect_bad_index([&] { chain.call(Paths::score, indices({0, 3}).view({1, 2})).cpu(); },
-                   "each of tags", {"tags", "[0, 3)", "got 3 at step 1"});
+                   "each of tags", {"tags", "[0, 3)", "got 3 in sequence 0"});
   chain.lengths = indices({(int64_t{1} << 32) + 1});
   expect_bad_index([&] { log_partition(chain).cpu(); }, "each of lengths", {"lengths", "[0, 2]"});
 }

@@ -2,6 +2,7 @@
 
 import re
 import unittest
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import aten_ops
@@ -42,8 +43,6 @@ def names_that_snippets_assume():
         "criterion": torch.nn.CrossEntropyLoss(),
         "images": torch.randn(2, 4),
         "labels": torch.tensor([0, 2]),
-        "num_tags": 3,
-        "allowed": torch.ones(3, 3, dtype=torch.bool).triu(),
         "emissions": torch.randn(2, 3, 3),
         "tags": torch.tensor([[0, 1, 2], [1, 1, 0]]),
         "lengths": torch.tensor([3, 2]),
@@ -58,6 +57,8 @@ class Docs(unittest.TestCase):
     def test_python_snippets_run(self):
         for snippet in snippets.written_in("python"):
             with self.subTest(snippet.page):
+                if "from transformers" in snippet.code and not find_spec("transformers"):
+                    self.skipTest("transformers is not installed")
                 before = aten_ops.override_counts()
                 exec(snippet.code, names_that_snippets_assume())
                 is_overridden = aten_ops.override_counts() != before

@@ -18,6 +18,7 @@ PINS = {
     "accelerate": "1.16.0",
     "peft": "0.22.0",
     "torchaudio": "2.11.0",
+    "hmmlearn": "0.3.3",
     "cmake": "4.5.1",
     "ninja": "1.13.2",
     "clang-format": "22.1.8",
@@ -70,6 +71,7 @@ def test_packages(python: Path) -> list[Path]:
     for names, options in (
         (["expecttest"], []),
         (["transformers", "psutil"], []),
+        (["hmmlearn"], []),
         (["accelerate", "peft"], ["--no-deps"]),
         (["torchaudio"], ["--no-deps"]),
     ):

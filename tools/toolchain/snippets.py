@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from toolchain.shell import ROOT
 
@@ -21,6 +22,14 @@ def every() -> list[Snippet]:
         for page in pages
         for language, code in block.findall(page.read_text(encoding="utf-8"))
     ]
+
+
+def defined(name: str) -> Any:  # noqa: ANN401
+    """The function or class of that name, from the Python snippet that defines it."""
+    (code,) = (s.code for s in written_in("python") if re.search(rf"(def|class) {name}\(", s.code))
+    names: dict[str, Any] = {"__name__": __name__}
+    exec(code, names)
+    return names[name]
 
 
 def written_in(language: str) -> list[Snippet]:
