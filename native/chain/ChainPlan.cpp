@@ -96,7 +96,7 @@ bool counts_by_product(const ChainProblem& problem) {
 // Parts give a few small matrices enough parallel work. Their memory is bounded.
 int64_t count_chunk(const ChainProblem& problem, bool by_product) {
   const Chains& chains = problem.chains;
-  const int64_t least_rows = !problem.is_cuda ? 1024 : by_product ? 256 : 16;
+  const int64_t least_rows = !problem.is_cuda ? (by_product ? 1024 : 64) : by_product ? 256 : 16;
   const int64_t entries_in_all =
       (by_product || problem.bands > 0) && problem.is_cuda ? 1 << 21 : 1 << 17;
   const int64_t entries = problem.matrices.count() *

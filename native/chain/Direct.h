@@ -27,13 +27,21 @@ struct DirectSteps {
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
+    for_each_step(team, line, [&](const Route<T>& route, int64_t position, Span states) {
+      step(team, route, position, states);
+    });
+  }
+
+ protected:
+  template <typename Team, typename TakeStep>
+  C10_DEVICE void for_each_step(Team& team, int64_t line, const TakeStep& take_step) const {
     const Route<T> route = Route<T>::of(chains, messages, line / blocks());
     const int64_t first = line % blocks() * block;
     const Span states{first, std::min(first + block, chains.states)};
     for (int64_t position = std::max(positions.begin, route.begin);
          position < std::min(positions.end, route.end); ++position) {
       if (position > route.begin) {
-        step(team, route, position, states);
+        take_step(route, position, states);
       } else if (!Adds) {
         team.for_each(states.end - first, [&](int64_t i) {
           route.messages(position).set(first + i, route.emissions(position)[first + i]);
@@ -43,7 +51,11 @@ struct DirectSteps {
     }
   }
 
- private:
+  // That of the matrix which leads to `position`.
+  C10_DEVICE int64_t step_before(const Route<T>& route, int64_t position) const {
+    return route.is_backward ? chains.steps - 1 - position : position - 1;
+  }
+
   template <typename Team>
   C10_DEVICE void step(Team& team, const Route<T>& route, int64_t position, Span states) const {
     const Store<T> previous = route.messages(position - 1);
@@ -59,8 +71,7 @@ struct DirectSteps {
     const auto arrive = [=](int64_t state, const T& sum) {
       next.set(state, (sum * emissions[state]).normalised());
     };
-    const int64_t t = route.is_backward ? chains.steps - 1 - position : position - 1;
-    arcs.visit(route.b, t, route.is_backward, [&](const auto& fan) {
+    arcs.visit(route.b, step_before(route, position), route.is_backward, [&](const auto& fan) {
       if (Team::kIsSerial || block > 1) {
         const auto round = [&](int64_t k) {
           const auto arc = fan(k);

@@ -46,6 +46,21 @@ struct Store {
   C10_DEVICE T operator[](int64_t index) const { return T::decode(fetch(index), is_packed); }
 };
 
+// A function that gives value(j) for j below `count`. A team with scratch memory computes each
+// once.
+template <typename Team, typename Value>
+C10_DEVICE auto remembered([[maybe_unused]] Team& team, [[maybe_unused]] int64_t count,
+                           const Value& value) {
+  if constexpr (Team::kIsSerial) {
+    using Values = Store<decltype(value(0))>;
+    const Values values{team.scratch(Values::kWords * count), count, false};
+    team.cover(0, count, [&](int64_t j) { values.set(j, value(j)); });
+    return [values](int64_t j) { return values[j]; };
+  } else {
+    return value;
+  }
+}
+
 // For each row and state: the emission's weight, that of all paths from the first step to there,
 // and that of all paths from there to the last. Both include the emission.
 template <typename T>

@@ -32,7 +32,7 @@ struct Marginals {
     const int64_t t = row % chains.steps;
     const int64_t length = chains.length(b);
     const Messages<T> here = messages.at(row);
-    const auto joint = [&](int64_t j) { return here.joint(j); };
+    const auto joint = remembered(team, chains.states, [&](int64_t j) { return here.joint(j); });
     // Each step divides by its own total, so what it shares with others of rounding cancels.
     const T total = T::add(team, t < length ? chains.states : 0, joint);
     const double g = grad.data == nullptr ? 1 : grad(b);
@@ -83,6 +83,26 @@ inline constexpr double kLargestCountWeight = 200 * kOctave;
 // A probability gets no further, unless its exponents are too large to be exact.
 inline constexpr double kLargestCountExponent = 3 * kOctave;
 
+// Those of the first row of `messages`. Returns false, and writes nothing, if they are out of
+// range.
+template <typename Team, typename T>
+C10_DEVICE bool write_count_factors(Team& team, int64_t states, const Messages<T>& messages,
+                                    const T scale, double* lefts, double* rights, int64_t plane) {
+  constexpr double kLargestExactExponent = 0x1p40 * kOctave;
+  const Store<T> forward = messages.forward;
+  const Store<T> backward = messages.at(1).backward;
+  const double left_top = team.max(states, [&](int64_t i) { return forward[i].exponent; });
+  const double right_top = team.max(states, [&](int64_t j) { return backward[j].exponent; });
+  const bool is_safe = left_top + right_top + scale.exponent <= kLargestCountFactor &&
+                       std::fabs(left_top) + std::fabs(right_top) < kLargestExactExponent &&
+                       std::fabs(scale.mantissa.value()) < power_of_two(kLargestCountWeight);
+  team.for_each(is_safe ? states : 0, [&](int64_t j) {
+    forward[j].factor(left_top).store(lefts + j, plane);
+    (backward[j] * scale).factor(-left_top).store(rights + j, plane);
+  });
+  return is_safe;
+}
+
 template <typename T>
 struct CountFactors {
   int64_t states;
@@ -112,25 +132,11 @@ struct CountFactors {
 
   template <typename Team>
   C10_DEVICE bool certify(Team& team, int64_t row, double* lefts, double* rights) const {
-    constexpr double kLargestExactExponent = 0x1p40 * kOctave;
     const T scale = scales[row].weight;
-    if (scale.is_zero()) {
+    if (scale.is_zero() ||
+        !write_count_factors(team, states, messages.at(row), scale, lefts, rights, plane)) {
       return false;
     }
-    const Store<T> forward = messages.at(row).forward;
-    const Store<T> backward = messages.at(row + 1).backward;
-    const double left_top = team.max(states, [&](int64_t i) { return forward[i].exponent; });
-    const double right_top = team.max(states, [&](int64_t j) { return backward[j].exponent; });
-    const bool is_safe = left_top + right_top + scale.exponent <= kLargestCountFactor &&
-                         std::fabs(left_top) + std::fabs(right_top) < kLargestExactExponent &&
-                         std::fabs(scale.mantissa.value()) < power_of_two(kLargestCountWeight);
-    if (!is_safe) {
-      return false;
-    }
-    team.for_each(states, [&](int64_t j) {
-      forward[j].factor(left_top).store(lefts + j, plane);
-      (backward[j] * scale).factor(-left_top).store(rights + j, plane);
-    });
     if (team.is_leader()) {
       scales[row].is_in_product = true;
     }

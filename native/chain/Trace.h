@@ -2,6 +2,7 @@
 
 #include "native/chain/Arcs.h"
 #include "native/chain/Best.h"
+#include "native/core/Noise.h"
 
 // From the forward messages to paths: going back, each state chooses its predecessor. That is one
 // step after another, so chunks of steps first guess at once, each from a last state of its own.
@@ -35,18 +36,8 @@ struct RandomChoice {
   }
 
   C10_DEVICE double key(const Value& term, double top, int64_t path, int64_t entry) const {
-    const double exponential = -Value{{{uniform(seeds[path], entry)}}, 0}.log();
+    const double exponential = -Value{{{random_uniform(seeds[path], entry)}}, 0}.log();
     return Value{{{term.mantissa.value() / exponential}}, term.exponent - top}.log();
-  }
-
- private:
-  // Number `index` of SplitMix64's stream, in (0, 1).
-  static C10_DEVICE double uniform(uint64_t seed, uint64_t index) {
-    uint64_t bits = seed + index * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    bits ^= bits >> 31;
-    return std::bit_cast<double>(bits >> 12 | std::bit_cast<uint64_t>(1.0)) - (1 - 0x1p-53);
   }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "native/core/Team.h"
+#include "native/cpu/Vec.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
@@ -14,6 +15,9 @@ struct SimdTeam : SerialTeam {
       body(i);
     }
   }
+
+  // It lasts until the thread's next call.
+  double* scratch(int64_t count) const { return thread_scratch<double>(count); }
 
   // Visits [begin, end), and some of it twice, which takes less time than a scalar remainder.
   template <typename Body>

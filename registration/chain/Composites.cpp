@@ -1,12 +1,10 @@
 #include "registration/chain/Composites.h"
 
-#include <ATen/ops/randint.h>
-#include <ATen/ops/randint_like.h>
-
 #include "native/chain/Chain.h"
 #include "native/chain/ChainPaths.h"
 #include "native/chain/ChainPosterior.h"
 #include "registration/Differentiable.h"
+#include "registration/Seeds.h"
 
 namespace aten_ops::composite {
 namespace {
@@ -51,14 +49,7 @@ at::Tensor chain_sample(const at::Tensor& emissions, const at::Tensor& transitio
               num_samples);
   c10::SymDimVector shape(emissions.sym_sizes().slice(0, emissions.dim() == 3 ? 1 : 0));
   shape.emplace_back(num_samples);
-  const auto options = emissions.options().dtype(at::kLong);
-  // Beside a DTensor the seeds must be one too, and under vmap they must not depend on the
-  // emissions.
-  const at::Tensor seeds =
-      emissions.key_set().has(c10::DispatchKey::Python)
-          ? at::randint_like(emissions.new_empty_symint(shape, options), INT64_MAX,
-                             std::move(generator))
-          : at::randint_symint(INT64_MAX, shape, std::move(generator), options);
+  const at::Tensor seeds = seeds_beside(emissions, shape, std::move(generator));
   return op.call(emissions, transitions, start, end, lengths, seeds).movedim(-2, 0).contiguous();
 }
 

@@ -1,11 +1,23 @@
 #include "native/chain/Work.h"
+#include "native/chain/cpu/Direct.h"
 #include "native/chain/cpu/Kernels.h"
 #include "native/cpu/RunStage.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 void chain_arc_stage(c10::Device /*device*/, const chain::AnyArcStage& stage) {
-  std::visit([](const auto& each) { run_stage(each); }, stage.value);
+  const auto run = []<typename Stage>(const Stage& each) {
+    if constexpr (std::is_base_of_v<Stage, PlainSteps>) {
+      run_stage(PlainSteps{each});
+    } else if constexpr (std::is_base_of_v<Stage, PlainCounts>) {
+      run_stage(PlainCounts{each});
+    } else if constexpr (std::is_base_of_v<Stage, FewBandSteps>) {
+      run_stage(FewBandSteps{each});
+    } else {
+      run_stage(each);
+    }
+  };
+  std::visit(run, stage.value);
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

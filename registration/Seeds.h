@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/randint.h>
+#include <ATen/ops/randint_like.h>
+
+namespace aten_ops {
+
+// Seeds from torch's generator, which make a random operator a pure one. The compiler, vmap and
+// DTensor then see only a random operator that they know.
+inline at::Tensor seeds_beside(const at::Tensor& scores, c10::SymIntArrayRef shape,
+                               std::optional<at::Generator> generator) {
+  const auto options = scores.options().dtype(at::kLong);
+  // Beside a DTensor the seeds must be one too, and under vmap they must not depend on the scores.
+  return scores.key_set().has(c10::DispatchKey::Python)
+             ? at::randint_like(scores.new_empty_symint(shape, options), INT64_MAX,
+                                std::move(generator))
+             : at::randint_symint(INT64_MAX, shape, std::move(generator), options);
+}
+
+}  // namespace aten_ops
