@@ -26,7 +26,7 @@ void compute(const Arguments& arguments, c10::ArrayRef<Scores> directions, const
   Operands operands(arguments, directions);
   const bool has_gradients = std::ranges::any_of(gradients, &at::Tensor::defined);
   const auto messages = kept.defined()
-                            ? messages_in<S>(operands, 2, kept.mutable_data_ptr<double>())
+                            ? messages_in<S>(operands, 2, static_cast<double*>(to_fill(kept)))
                             : new_messages<S>(operands, has_gradients ? 2 : 1);
   const Recursion<S> recursion(operands, messages, arguments.op);
   if (total.defined()) {

@@ -112,6 +112,11 @@ struct DirectCounts {
   int64_t width() const { return states; }
   int64_t cost() const { return states * (rows.chunk + 1); }
 
+  static C10_DEVICE double as_count(const T& count, double largest) {
+    return count.mantissa.value() *
+           power_of_two(choose(count.exponent > largest, largest, count.exponent));
+  }
+
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
     const auto piece = rows.at(line / height());
@@ -135,10 +140,8 @@ struct DirectCounts {
       const auto zero = [](int64_t /*j*/) { return T::zero(); };
       sum_over_rounds(team, {0, states}, zero, piece.count, round, [=](int64_t j, const T& sum) {
         const T weight = T::rough({{scores[j * stride]}});
-        const T count = sum * weight;
-        const T bounded{count.mantissa, choose(count.exponent > largest, largest, count.exponent)};
         target[j] = static_cast<Scalar>(
-            choose(sum.is_zero() | weight.is_zero(), 0, bounded.factor(0).value()));
+            choose(sum.is_zero() | weight.is_zero(), 0, as_count(sum * weight, largest)));
       });
     });
   }

@@ -1,6 +1,7 @@
 #include "native/chain/Operands.h"
 
 #include <ATen/ops/empty.h>
+#include <sys/mman.h>
 
 #include "native/chain/Run.h"
 #include "native/core/Device.h"
@@ -123,8 +124,19 @@ Input Operands::view(const at::Tensor& tensor, c10::ArrayRef<int> roles) {
   return input;
 }
 
+void* to_fill(const at::Tensor& workspace) {
+  constexpr size_t kHugePage = 2 << 20;
+  void* const data = workspace.mutable_data_ptr();
+  void* first = data;
+  size_t bytes = workspace.nbytes();
+  if (workspace.is_cpu() && std::align(kHugePage, kHugePage, first, bytes) != nullptr) {
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+  return data;
+}
+
 void* Operands::allocate_bytes(int64_t bytes) {
-  return kept_.emplace_back(at::empty({bytes}, options_.dtype(at::kByte))).mutable_data_ptr();
+  return to_fill(kept_.emplace_back(at::empty({bytes}, options_.dtype(at::kByte))));
 }
 
 }  // namespace aten_ops::native::chain

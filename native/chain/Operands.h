@@ -70,4 +70,8 @@ class Operands {
   c10::SmallVector<at::Tensor, 8> kept_;
 };
 
+// The memory of a new tensor. On the CPU this asks for huge pages, as the faults of small ones take
+// a third of the time of a chain with bands.
+void* to_fill(const at::Tensor& workspace);
+
 }  // namespace aten_ops::native::chain

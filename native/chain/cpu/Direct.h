@@ -6,8 +6,8 @@
 #include "native/cpu/Math.h"
 #include "native/cpu/SimdTeam.h"
 
-// The direct stages for their usual cases, in a third to a half of the instructions. Each falls
-// back on the stage that it wraps.
+// The direct stages for their usual cases, in a third to a half of the instructions. They leave the
+// other cases to the stage that they wrap.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 // Calls body(rows, weights) for runs of `rows` of a matrix, with exp(score) of their `columns` as
@@ -206,6 +206,40 @@ struct FewBandSteps : chain::DirectSteps<Weight<0>, chain::BandArcs<Weight<0>>> 
       next.set(j, (T{{{sum}}, top} * emissions[j]).normalised());
     });
     return own;
+  }
+};
+
+// A line is a piece, so that all bands share one pass over its messages. A term is a probability,
+// which needs no exponent.
+struct BandCounts : chain::DirectCounts<true> {
+  int64_t lines() const { return rows.pieces(); }
+  int64_t cost() const { return DirectCounts::cost() * offsets.count; }
+
+  void operator()(const SimdTeam& team, int64_t line) const {
+    const auto piece = rows.at(line);
+    const int64_t size = offsets.count * states;
+    double* const sums = team.scratch((1 + chain::Store<T>::kWords) * size);
+    const chain::Store<T> weights{sums + size, size, false};
+    for (int64_t k = 0; k < offsets.count; ++k) {
+      team.for_each(states, [&](int64_t i) { sums[i] = transitions(piece.b, piece.t, k, i); });
+      team.cover(0, states,
+                 [&](int64_t i) { (weights + k * states).set(i, T::rough({{sums[i]}})); });
+    }
+    std::fill_n(sums, size, 0);
+    for (int64_t row = piece.first; row < piece.first + piece.count; ++row) {
+      const T scale = scales[row].weight;
+      for (int64_t k = 0; k < offsets.count && !scale.is_zero(); ++k) {
+        const chain::Span own = chain::Offsets::reaching(offsets.values[k], states);
+        const chain::Store<T> from = messages.at(row).forward + own.begin;
+        const chain::Store<T> to = messages.at(row + 1).backward + (own.begin + offsets.values[k]);
+        const int64_t first = k * states + own.begin;
+        team.for_each(own.end - own.begin, [=, largest = largest_exponent](int64_t i) {
+          sums[first + i] += as_count(from[i] * scale * to[i] * weights[first + i], largest);
+        });
+      }
+    }
+    counts.write_row(team, line, size,
+                     [=](int64_t i) { return choose(weights[i].is_zero(), 0, sums[i]); });
   }
 };
 
