@@ -8,4 +8,5 @@
 #include "aten_ops/losses.h"
 #include "aten_ops/overrides.h"
 #include "aten_ops/products.h"
+#include "aten_ops/sampling.h"
 #include "aten_ops/softmax.h"

@@ -39,7 +39,7 @@ add_suite(cuda "*/cuda_*")
 
 if(ATEN_OPS_BUILD_EXAMPLES)
   # Each checks its own outcome.
-  foreach(example classifier crf overrides rate_matrix sinkhorn speech svm)
+  foreach(example classifier crf generate overrides rate_matrix sinkhorn speech svm)
     add_test(NAME example_${example} COMMAND example_${example})
   endforeach()
 endif()

@@ -34,6 +34,7 @@ from ._functions.losses import (
     token_log_probs,
 )
 from ._functions.products import ValuesAndIndices, log_matmul, max_matmul
+from ._functions.sampling import Samples, SamplingProcessor, filter_logits, sample
 from ._functions.softmax import log_softmax, logsumexp, softmax
 from ._library import built_with_cuda
 from ._modules.alignment import CTCLoss
@@ -62,6 +63,8 @@ __all__ = [
     "LabelsAndScores",
     "MultiMarginLoss",
     "Posterior",
+    "Samples",
+    "SamplingProcessor",
     "ScoresAndPaths",
     "TokenLogProbs",
     "TokenSpan",
@@ -79,6 +82,7 @@ __all__ = [
     "defer_logits",
     "disable_overrides",
     "enable_overrides",
+    "filter_logits",
     "forced_align",
     "linear_combination",
     "linear_cross_entropy",
@@ -93,6 +97,7 @@ __all__ = [
     "overrides",
     "overrides_enabled",
     "rnnt_loss",
+    "sample",
     "softmax",
     "token_log_probs",
     "token_spans",

@@ -19,6 +19,11 @@ struct Span {
   C10_DEVICE bool contains(int64_t index) const { return begin <= index && index < end; }
 };
 
+// Loads from such a span need not wait for its test.
+struct AllStates : Span {
+  C10_DEVICE bool contains(int64_t /*index*/) const { return true; }
+};
+
 template <typename T>
 struct DenseArcs {
   Input scores;
@@ -26,7 +31,7 @@ struct DenseArcs {
 
   template <typename Scalar>
   struct Arc {
-    Span states;
+    AllStates states;
     int64_t k;
     const Scalar* scores;
     int64_t stride;
@@ -38,11 +43,16 @@ struct DenseArcs {
 
   constexpr int64_t count() const { return states; }
 
+  // Whether the arcs of one state lie closer in memory than the k-th of all states.
+  constexpr bool are_adjacent(bool is_backward) const {
+    return scores.strides[is_backward ? 3 : 2] <= scores.strides[is_backward ? 2 : 3];
+  }
+
   template <typename Body>
   C10_DEVICE void visit(int64_t b, int64_t t, bool is_backward, const Body& body) const {
     const int64_t of_state = scores.strides[is_backward ? 2 : 3];
     const int64_t of_arc = scores.strides[is_backward ? 3 : 2];
-    scores.visit(b, t, [&, all = Span{0, states}]<typename Scalar>(const Scalar* matrix) {
+    scores.visit(b, t, [&, all = AllStates{{0, states}}]<typename Scalar>(const Scalar* matrix) {
       body([=](int64_t k) { return Arc<Scalar>{all, k, matrix + k * of_arc, of_state}; });
     });
   }
@@ -52,6 +62,7 @@ struct DenseArcs {
 struct Offsets {
   int64_t* values = nullptr;  // from -states to states
   int64_t count = 0;
+  int64_t reach = 0;  // from the lowest to the highest, with 0 among them
 
   // The states that have a neighbour at `distance`.
   static C10_DEVICE Span reaching(int64_t distance, int64_t states) {
@@ -92,6 +103,7 @@ struct BandArcs {
   };
 
   constexpr int64_t count() const { return offsets.count; }
+  constexpr bool are_adjacent(bool /*is_backward*/) const { return false; }
 
   template <typename Body>
   C10_DEVICE void visit(int64_t b, int64_t /*t*/, bool is_backward, const Body& body) const {
@@ -140,6 +152,7 @@ C10_DEVICE void sum_over_rounds(Team& team, Span states, const Initial& initial,
 #ifdef __CUDA_ARCH__
   team.for_each(states.end - states.begin, [&](int64_t i) {
     T sum = initial(states.begin + i);
+#pragma unroll 4
     for (int64_t r = 0; r < rounds; ++r) {
       const auto each = round(r);
       if (each.first.contains(states.begin + i)) {

@@ -10,7 +10,10 @@ namespace {
 using namespace chain;
 
 template <typename Choice, typename Arcs>
-void trace_paths(const Operands& operands, Trace<Choice, Arcs> trace) {
+void trace_paths(Operands& operands, Trace<Choice, Arcs> trace) {
+  if (trace.chunks() > 1) {
+    trace.sources = operands.allocate<int64_t>(trace.lines());
+  }
   run(operands, trace);
   if (trace.chunks() > 1) {
     trace.mends = true;

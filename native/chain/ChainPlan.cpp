@@ -13,6 +13,9 @@ namespace {
 // Up to here a table fits a multiprocessor's L1 cache, or a core's L2 cache.
 constexpr int64_t kCachedStates = 128;
 
+// A tile of bands also computes the states that can reach its own within a launch.
+constexpr int64_t kBandHalo = 128;
+
 int64_t ceil_root(double value) {
   return static_cast<int64_t>(std::ceil(std::sqrt(value)));
 }
@@ -51,8 +54,9 @@ int64_t least_uses_of_table(const ChainProblem& problem) {
 Strategy strategy_for(const ChainProblem& problem) {
   const Chains& chains = problem.chains;
   if (problem.bands > 0) {
-    const bool fits = problem.is_cuda && fits_band_sweep(chains.states, problem.bands) &&
-                      chains.steps <= INT32_MAX / 2;
+    const bool fits = problem.is_cuda && problem.bands <= kMostBands &&
+                      (chains.states <= kBandThreads || problem.reach <= kBandHalo / 8) &&
+                      std::max(chains.steps, chains.states) <= INT32_MAX / 2;
     return fits ? Strategy::Banded : Strategy::Direct;
   }
   // On a GPU it takes a launch for each step, which a step of this many terms outlasts.
@@ -78,7 +82,10 @@ int64_t direct_block(const ChainProblem& problem) {
   if (is_whole && !(problem.is_cuda && problem.bands == 0 && chains.states > 16)) {
     return std::max<int64_t>(chains.states, 1);
   }
-  return problem.bands > 0 ? kBlock : problem.is_cuda ? 1 : kBlock / 4;
+  // On a GPU, a warp for 32 states reads whole lines of a matrix, but needs this many to fill it.
+  constexpr int64_t kStatesToFill = 1 << 14;
+  const int64_t on_cuda = chains.sequences * chains.states >= kStatesToFill ? 32 : 1;
+  return problem.bands > 0 ? kBlock : problem.is_cuda ? on_cuda : kBlock / 4;
 }
 
 bool counts_by_product(const ChainProblem& problem) {
@@ -120,12 +127,17 @@ ChainPlan plan_chains(const ChainProblem& problem) {
   const auto steps = static_cast<double>(chains.steps);
   const bool by_product = counts_by_product(problem);
   // Two sweeps of a chunk balance the links, each of which costs about three steps.
-  return {.strategy = strategy,
-          .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
-          .trace_chunk = problem.is_cuda && steps > 16 ? ceil_root(2 * steps) : chains.steps,
-          .counts_by_product = by_product,
-          .count_chunk = count_chunk(problem, by_product),
-          .block = direct_block(problem)};
+  ChainPlan plan{.strategy = strategy,
+                 .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
+                 .trace_chunk = problem.is_cuda && steps > 16 ? ceil_root(steps) : chains.steps,
+                 .counts_by_product = by_product,
+                 .count_chunk = count_chunk(problem, by_product),
+                 .block = direct_block(problem)};
+  if (strategy == Strategy::Banded && chains.states > kBandThreads) {
+    plan.chunk = kBandHalo / std::max<int64_t>(problem.reach, 1);
+    plan.block = kBandThreads - kBandHalo;
+  }
+  return plan;
 }
 
 ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {

@@ -13,14 +13,8 @@ inline constexpr int kMaxResidentStates = 256;
 
 // The sizes of the GPU's kernels for bands.
 inline constexpr int kBandThreads = 512;
-inline constexpr int kStatesPerBandThread = 4;
 inline constexpr int kFewBands = 3;
 inline constexpr int kMostBands = 8;
-
-constexpr bool fits_band_sweep(int64_t states, int64_t bands) {
-  return bands <= kMostBands &&
-         states <= kBandThreads * (bands <= kFewBands ? kStatesPerBandThread : 1);
-}
 
 // Up to here, chain_posterior has a kernel of its own on the CPU.
 inline constexpr int kMaxFewStates = 8;
@@ -32,6 +26,7 @@ struct ChainProblem {
   Matrices matrices;
   int order = 0;      // of the derivative
   int64_t bands = 0;  // 0 for matrices
+  int64_t reach = 0;  // see Offsets
 };
 
 enum class Strategy : uint8_t {
@@ -39,7 +34,7 @@ enum class Strategy : uint8_t {
   Chunked,   // the same for each chunk of a track, at `states` times the work
   Stepped,   // a matrix product for each step of all tracks
   Direct,    // without tables, and only for order 0
-  Banded,    // on CUDA, a sweep for each track with its bands in registers
+  Banded,    // on CUDA, a sweep for each tile of a track, with its bands in registers
 };
 
 struct ChainPlan {
@@ -48,7 +43,7 @@ struct ChainPlan {
   int64_t trace_chunk;  // steps of a path that one team guesses
   bool counts_by_product;
   int64_t count_chunk;  // rows in a part of the counts
-  int64_t block;        // states in a line of Direct; less than all takes a launch for each step
+  int64_t block;  // states in a line of Direct or in a tile; less than all takes more launches
 };
 
 // How many rows each matrix of transitions serves.

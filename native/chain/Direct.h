@@ -72,7 +72,7 @@ struct DirectSteps {
       next.set(state, (sum * emissions[state]).normalised());
     };
     arcs.visit(route.b, step_before(route, position), route.is_backward, [&](const auto& fan) {
-      if (Team::kIsSerial || block > 1) {
+      if (Team::kIsSerial || (block > 1 && !arcs.are_adjacent(route.is_backward))) {
         const auto round = [&](int64_t k) {
           const auto arc = fan(k);
           return std::pair(arc.states, [=](int64_t state) {
@@ -82,11 +82,12 @@ struct DirectSteps {
         sum_over_rounds(team, states, initial, arcs.count(), round, arrive);
         return;
       }
-      const int64_t state = states.begin;
-      const T sum =
-          T::add(team, arcs.count(), [&](int64_t k) { return through(fan(k), previous, state); });
-      if (team.is_leader()) {
-        arrive(state, Adds ? sum + initial(state) : sum);
+      for (int64_t state = states.begin; state < states.end; ++state) {
+        const T sum =
+            T::add(team, arcs.count(), [&](int64_t k) { return through(fan(k), previous, state); });
+        if (team.is_leader()) {
+          arrive(state, Adds ? sum + initial(state) : sum);
+        }
       }
     });
   }

@@ -96,6 +96,11 @@ struct MaxPlus {
 
   template <typename Team>
   static C10_DEVICE double share(Team& team, const Best& message, Best* /*slot*/) {
+    // Two votes take less time than a maximum, and scores this small lose nothing without a shift.
+    constexpr double kSmall = 0x1p16 * kOctave;
+    if (team.any(message.high > -kSmall) && !team.any(!(message.high < kInfinity<double>))) {
+      return 0;
+    }
     return Best::shift_for(team.reduce(message.level(), Max{}));
   }
 

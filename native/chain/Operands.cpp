@@ -74,6 +74,9 @@ Operands::Operands(const Arguments& arguments, c10::ArrayRef<Scores> directions)
 
 void Operands::write_offsets(at::IntArrayRef given) {
   offsets_ = {allocate<int64_t>(std::ssize(given)), std::ssize(given)};
+  const auto [lowest, highest] = std::ranges::minmax(given);
+  offsets_.reach = std::clamp<int64_t>(highest, 0, chains_.states) -
+                   std::clamp<int64_t>(lowest, -chains_.states, 0);
   WriteOffsets stage{};
   for (int64_t first = 0; first < offsets_.count; first += stage.count) {
     stage.count = std::min(offsets_.count - first, std::ssize(stage.values));
@@ -94,8 +97,8 @@ Matrices Operands::distinct_matrices() const {
 }
 
 ChainPlan Operands::plan(const char* kernel, int directions, Matrices matrices, int order) const {
-  return choose_plan(kernel,
-                     {device().is_cuda(), chains_, directions, matrices, order, offsets_.count});
+  return choose_plan(kernel, {device().is_cuda(), chains_, directions, matrices, order,
+                              offsets_.count, offsets_.reach});
 }
 
 Input Operands::beside_emissions(const at::Tensor& tensor) {

@@ -44,16 +44,17 @@ void run_direct(Operands& operands, const Messages<T>& messages, const ChainPlan
   const Chains& chains = operands.chains();
   with_arcs<T>(operands, [&]<typename Arcs>(const Arcs& arcs) {
     DirectSteps<T, Arcs, Adds> steps{chains, messages, arcs, plan.block, {0, chains.steps}};
-    if constexpr (!Adds && std::is_same_v<Arcs, BandArcs<T>>) {
-      if (plan.strategy == Strategy::Banded) {
-        at::native::aten_ops_chain_band_sweep_stub(at::kCUDA, operands.device(),
-                                                   AnyBandSweeps{steps});
-        return;
-      }
-    }
-    const int64_t together = steps.blocks() == 1 ? chains.steps : 1;
+    const bool is_banded = !Adds && plan.strategy == Strategy::Banded;
+    const int64_t together = steps.blocks() == 1 ? chains.steps : is_banded ? plan.chunk : 1;
     for (int64_t first = 0; first < chains.steps; first += together) {
       steps.positions = {first, first + together};
+      if constexpr (!Adds && std::is_same_v<Arcs, BandArcs<T>>) {
+        if (is_banded) {
+          at::native::aten_ops_chain_band_sweep_stub(at::kCUDA, operands.device(),
+                                                     AnyBandSweeps{steps});
+          continue;
+        }
+      }
       run(operands, steps);
     }
   });

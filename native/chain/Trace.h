@@ -5,8 +5,8 @@
 #include "native/core/Noise.h"
 
 // From the forward messages to paths: going back, each state chooses its predecessor. That is one
-// step after another, so chunks of steps first guess at once, each from a last state of its own.
-// Paths that have met stay together, so the guesses are then mended only until they do.
+// step after another, so chunks of steps first guess at once, each from a state of its own a few
+// steps later. Paths that have met stay together, so few guesses need mending, and only until then.
 namespace aten_ops::native::chain {
 
 // A Choice ranks the candidates by key(term, top, ...), where `top` is their highest level(). The
@@ -54,10 +54,14 @@ struct Trace {
   int64_t chunk;
   bool mends;
   int64_t* paths;
+  int64_t* sources = nullptr;  // by path and chunk: the state after it from which its guess came
 
   constexpr int64_t chunks() const { return (chains.steps + chunk - 1) / chunk; }
   int64_t lines() const { return chains.sequences * paths_per_sequence * (mends ? 1 : chunks()); }
-  int64_t width() const { return std::max<int64_t>(chains.states, 1); }
+  // A warp needs no barriers, which take longer than a few more candidates for each thread.
+  int64_t width() const {
+    return std::clamp<int64_t>(arcs.count(), 1, arcs.count() > 128 ? 256 : 32);
+  }
   int64_t cost() const { return chunk * arcs.count() + chains.states; }
 
   template <typename Team>
@@ -72,13 +76,24 @@ struct Trace {
       team.for_each(end - begin, [&](int64_t i) { states[begin + i] = -1; });
       team.sync();
       if (last >= begin) {
-        follow(team, path, {begin, last + 1}, choose_last(team, path, last));
+        constexpr int64_t kRunUp = 8;
+        int64_t t = std::min(last + kRunUp, length - 1);
+        int64_t state = choose_last(team, path, t);
+        for (; t > last; --t) {
+          if (t == end && team.is_leader()) {
+            sources[line] = state;
+          }
+          state = state < 0 ? state : choose_before(team, path, t - 1, state);
+        }
+        follow(team, path, {begin, last + 1}, state);
       }
     } else if (length > 0 && states[length - 1] < 0) {
       team.for_each(length - 1, [&](int64_t t) { states[t] = -1; });
     } else {
       for (int64_t end = (length - 1) / chunk * chunk; end > 0; end -= chunk) {
-        follow(team, path, {end - chunk, end}, choose_before(team, path, end - 1, states[end]));
+        if (states[end] != sources[path * chunks() + end / chunk - 1]) {
+          follow(team, path, {end - chunk, end}, choose_before(team, path, end - 1, states[end]));
+        }
       }
     }
   }
@@ -88,7 +103,7 @@ struct Trace {
   template <typename Team>
   C10_DEVICE void follow(Team& team, int64_t path, Span steps, int64_t state) const {
     int64_t* const states = paths + path * chains.steps;
-    for (int64_t t = steps.end - 1; state >= 0 && state != states[t];) {
+    for (int64_t t = steps.end - 1; state >= 0 && !(mends && state == states[t]);) {
       team.sync();
       if (team.is_leader()) {
         states[t] = state;

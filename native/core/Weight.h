@@ -84,8 +84,16 @@ C10_DEVICE double atanh_series(double w) {
 // the difference of two exponents of zeros is.
 C10_DEVICE inline double power_of_two(double exponent) {
   using namespace detail;
+#ifdef __CUDA_ARCH__
+  // A GPU has no maximum of doubles. The high word has all digits of an n in range, and orders as a
+  // float does. That of an infinity is NaN, so +inf counts as NaN here.
+  const float most = __int_as_float(__double2hiint(kExponentBias));
+  const float high = ::fminf(::fmaxf(__int_as_float(__double2hiint(exponent)), -most), most);
+  exponent = __hiloint2double(__float_as_int(high), 0);
+#else
   exponent = choose(exponent > -kExponentBias, exponent, -kExponentBias);
   exponent = choose(exponent < kExponentBias, exponent, kExponentBias);
+#endif
   const auto biased = std::bit_cast<uint64_t>(exponent + (kIntegerShift + kExponentBias));
   return std::bit_cast<double>(biased << kFractionBits);
 }

@@ -43,6 +43,10 @@ class LineTeam {
     }
   }
 
+  __device__ bool any(bool flag) const {
+    return (size_ > kWarpSize ? __syncthreads_or(flag) : __any_sync(lanes_, flag)) != 0;
+  }
+
   template <typename T, typename Combine>
   __device__ T reduce(T value, const Combine& combine) {
     if (size_ > kWarpSize) {

@@ -1,7 +1,7 @@
 #include "native/chain/Chain.h"
 #include "native/chain/ChainPaths.h"
 #include "native/chain/ChainPosterior.h"
-#include "registration/Define.h"
+#include "registration/Seeds.h"
 #include "registration/chain/BatchedForms.h"
 #include "registration/chain/Composites.h"
 
@@ -95,7 +95,7 @@ TORCH_LIBRARY_FRAGMENT(aten_ops, m) {
                    "Tensor? of_log_marginals, Tensor? of_log_filtered, Tensor? of_log_normalizers, "
                    "int[]? offsets, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)"),
       Run::pull_back, Meta::pull_back);
-  define_composite(
+  define_random(
       m,
       "chain_sample(Tensor emissions, Tensor transitions, Tensor? start=None, Tensor? end=None, "
       "Tensor? lengths=None, *, int num_samples=1, Generator? generator=None) -> Tensor",

@@ -17,7 +17,9 @@ native::chain::ChainPlan adapted(native::chain::ChainPlan plan,
   // Chunks take `states` times the work.
   const int64_t most_states = problem.is_cuda ? kMaxResidentStates : 40;
   if (problem.bands > 0) {
-    const bool fits = problem.is_cuda && fits_band_sweep(chains.states, problem.bands);
+    const bool fits =
+        problem.is_cuda && problem.bands <= kMostBands &&
+        std::min(plan.block + problem.reach * plan.chunk, chains.states) <= kBandThreads;
     plan.strategy = fits && plan.counts_by_product ? Strategy::Banded : Strategy::Direct;
     plan.counts_by_product = false;
   } else if ((plan.strategy == Strategy::Direct && problem.order > 0) ||
@@ -25,8 +27,8 @@ native::chain::ChainPlan adapted(native::chain::ChainPlan plan,
              (plan.strategy == Strategy::Resident && chains.states > kMaxResidentStates)) {
     return plan_chains(problem);
   }
-  plan.chunk =
-      plan.strategy == Strategy::Chunked ? std::min(plan.chunk, chains.steps) : chains.steps;
+  const bool has_chunks = plan.strategy == Strategy::Chunked || plan.strategy == Strategy::Banded;
+  plan.chunk = has_chunks ? std::min(plan.chunk, chains.steps) : chains.steps;
   plan.trace_chunk = std::min(plan.trace_chunk, chains.steps);
   plan.block = std::clamp<int64_t>(chains.states, 1, plan.block);
   return plan;

@@ -104,8 +104,9 @@ class OnCpu(Case):
         compiled = torch.compile(draw, fullgraph=True, backend="aot_eager")
         self.assertTrue(seeded(compiled, e, a).equal(seeded(draw, e, a)))
         for randomness in ("same", "different"):
-            pair = seeded(func.vmap(draw, (None, 0), randomness=randomness), e, torch.stack([a, a]))
-            self.assertEqual(pair[0].equal(pair[1]), randomness == "same")
+            for member in (partial(draw, e), lambda _: draw(e, a)):
+                pair = func.vmap(member, randomness=randomness)(torch.stack([a, a]))
+                self.assertEqual(pair[0].equal(pair[1]), randomness == "same")
         self.assertRaisesRegex(RuntimeError, "num_samples", draw, e, a, num_samples=-1)
 
     def test_bands_find_the_monotonic_alignment(self):

@@ -4,6 +4,7 @@ from .alignment import LabelsAndScores, TokenSpan
 from .chain import Bands, Filtered, Posterior, ScoresAndPaths
 from .losses import TokenLogProbs
 from .products import ValuesAndIndices
+from .sampling import Samples, SamplingProcessor
 
 # Pickles name these classes by this package, and torch.load's allow-list goes by that name.
 for _class in (
@@ -11,6 +12,8 @@ for _class in (
     Filtered,
     Posterior,
     LabelsAndScores,
+    Samples,
+    SamplingProcessor,
     ScoresAndPaths,
     TokenLogProbs,
     TokenSpan,
