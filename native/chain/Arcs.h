@@ -103,7 +103,6 @@ struct BandArcs {
   };
 
   constexpr int64_t count() const { return offsets.count; }
-  constexpr bool are_adjacent(bool /*is_backward*/) const { return false; }
 
   template <typename Body>
   C10_DEVICE void visit(int64_t b, int64_t /*t*/, bool is_backward, const Body& body) const {

@@ -82,10 +82,19 @@ int64_t direct_block(const ChainProblem& problem) {
   if (is_whole && !(problem.is_cuda && problem.bands == 0 && chains.states > 16)) {
     return std::max<int64_t>(chains.states, 1);
   }
-  // On a GPU, a warp for 32 states reads whole lines of a matrix, but needs this many to fill it.
+  // On a GPU, a thread for each state reads whole lines of a matrix, but takes this many to fill
+  // it.
   constexpr int64_t kStatesToFill = 1 << 14;
   const int64_t on_cuda = chains.sequences * chains.states >= kStatesToFill ? 32 : 1;
   return problem.bands > 0 ? kBlock : problem.is_cuda ? on_cuda : kBlock / 4;
+}
+
+// Chunks repeat some steps, so they pay only while a GPU has threads to spare.
+int64_t trace_chunk(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  const int64_t candidates = chains.sequences * (problem.bands > 0 ? problem.bands : chains.states);
+  const bool has_chunks = problem.is_cuda && chains.steps > 32 && candidates < 1 << 16;
+  return has_chunks ? ceil_root(static_cast<double>(chains.steps) / 2) : chains.steps;
 }
 
 bool counts_by_product(const ChainProblem& problem) {
@@ -129,7 +138,7 @@ ChainPlan plan_chains(const ChainProblem& problem) {
   // Two sweeps of a chunk balance the links, each of which costs about three steps.
   ChainPlan plan{.strategy = strategy,
                  .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
-                 .trace_chunk = problem.is_cuda && steps > 16 ? ceil_root(steps) : chains.steps,
+                 .trace_chunk = trace_chunk(problem),
                  .counts_by_product = by_product,
                  .count_chunk = count_chunk(problem, by_product),
                  .block = direct_block(problem)};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "dispatch/Types.h"
 #include "native/chain/Results.h"
 #include "native/chain/Run.h"
 
@@ -14,11 +13,10 @@ inline void write_direct_counts(const Operands& operands, const ChainPlan& plan,
   const CountedRows rows = counted_rows(operands, plan);
   const Result result(gradient, rows.parts * std::ssize(all));
   for (int64_t i = 0; i < std::ssize(all); ++i) {
-    dispatch_flag(operands.is_banded(), [&]<bool IsBanded>() {
-      run(operands, DirectCounts<IsBanded>{operands.chains().states, rows, operands.offsets(),
-                                           all[i], operands.input(kTransitions), scales,
-                                           largest_exponent, result.output(i * rows.parts)});
-    });
+    const ArcCounts counts{
+        operands.chains().states,     rows,   operands.offsets(), all[i],
+        operands.input(kTransitions), scales, largest_exponent,   result.output(i * rows.parts)};
+    operands.is_banded() ? run(operands, BandCounts{counts}) : run(operands, DirectCounts{counts});
   }
   result.finish();
 }

@@ -66,9 +66,10 @@ struct Trace {
 
   template <typename Team>
   C10_DEVICE void operator()(Team& team, int64_t line) const {
-    const int64_t path = mends ? line : line / chunks();
-    const int64_t length = chains.length(path / paths_per_sequence);
-    int64_t* const states = paths + path * chains.steps;
+    const int64_t index = mends ? line : line / chunks();
+    const Path path{index, index / paths_per_sequence};
+    const int64_t length = chains.length(path.b);
+    int64_t* const states = paths + index * chains.steps;
     if (!mends) {
       const int64_t begin = line % chunks() * chunk;
       const int64_t end = std::min(begin + chunk, chains.steps);
@@ -76,7 +77,7 @@ struct Trace {
       team.for_each(end - begin, [&](int64_t i) { states[begin + i] = -1; });
       team.sync();
       if (last >= begin) {
-        constexpr int64_t kRunUp = 8;
+        constexpr int64_t kRunUp = 12;
         int64_t t = std::min(last + kRunUp, length - 1);
         int64_t state = choose_last(team, path, t);
         for (; t > last; --t) {
@@ -90,8 +91,18 @@ struct Trace {
     } else if (length > 0 && states[length - 1] < 0) {
       team.for_each(length - 1, [&](int64_t t) { states[t] = -1; });
     } else {
-      for (int64_t end = (length - 1) / chunk * chunk; end > 0; end -= chunk) {
-        if (states[end] != sources[path * chunks() + end / chunk - 1]) {
+      // The team checks the last chunks that are left, and mends the last wrong one.
+      constexpr int64_t kChecked = 32;
+      for (int64_t left = (length - 1) / chunk; left > 0;) {
+        const int64_t first = std::max<int64_t>(left - kChecked, 0);
+        const double wrong = team.max(left - first, [&](int64_t i) {
+          const bool differs =
+              states[(first + i + 1) * chunk] != sources[index * chunks() + first + i];
+          return differs ? static_cast<double>(i) : -1.0;
+        });
+        left = first + std::max<int64_t>(static_cast<int64_t>(wrong), 0);
+        if (wrong >= 0) {
+          const int64_t end = (left + 1) * chunk;
           follow(team, path, {end - chunk, end}, choose_before(team, path, end - 1, states[end]));
         }
       }
@@ -99,10 +110,15 @@ struct Trace {
   }
 
  private:
+  struct Path {
+    int64_t index;
+    int64_t b;
+  };
+
   // From `state` at the last of `steps`, until it meets what the path holds.
   template <typename Team>
-  C10_DEVICE void follow(Team& team, int64_t path, Span steps, int64_t state) const {
-    int64_t* const states = paths + path * chains.steps;
+  C10_DEVICE void follow(Team& team, Path path, Span steps, int64_t state) const {
+    int64_t* const states = paths + path.index * chains.steps;
     for (int64_t t = steps.end - 1; state >= 0 && !(mends && state == states[t]);) {
       team.sync();
       if (team.is_leader()) {
@@ -116,12 +132,12 @@ struct Trace {
     team.sync();
   }
 
-  C10_DEVICE Store<T> forward(int64_t path, int64_t t) const {
-    return messages.at(path / paths_per_sequence * chains.steps + t).forward;
+  C10_DEVICE Store<T> forward(Path path, int64_t t) const {
+    return messages.at(path.b * chains.steps + t).forward;
   }
 
   template <typename Team>
-  C10_DEVICE int64_t choose_last(Team& team, int64_t path, int64_t t) const {
+  C10_DEVICE int64_t choose_last(Team& team, Path path, int64_t t) const {
     const Store<T> row = forward(path, t);
     return best_of(
         team, path, t, chains.states, [&](int64_t i) { return row[i]; },
@@ -129,10 +145,15 @@ struct Trace {
   }
 
   template <typename Team>
-  C10_DEVICE int64_t choose_before(Team& team, int64_t path, int64_t t, int64_t next) const {
+  C10_DEVICE int64_t choose_before(Team& team, Path path, int64_t t, int64_t next) const {
     const Store<T> row = forward(path, t);
+    if constexpr (!Team::kIsSerial) {
+      if (t > 0 && arcs.count() == chains.states) {
+        team.prefetch(forward(path, t - 1).data, Store<T>::planes(row.is_packed) * chains.states);
+      }
+    }
     int64_t chosen = -1;
-    arcs.visit(path / paths_per_sequence, t, false, [&](const auto& fan) {
+    arcs.visit(path.b, t, false, [&](const auto& fan) {
       chosen = best_of(
           team, path, t, arcs.count(), [&](int64_t k) { return through(fan(k), row, next); },
           [&](int64_t k) { return fan(k).other(next); });
@@ -142,20 +163,25 @@ struct Trace {
 
   // -1 if no candidate is possible, or if one is NaN.
   template <typename Team, typename Term, typename State>
-  C10_DEVICE int64_t best_of(Team& team, int64_t path, int64_t t, int64_t count, const Term& term,
+  C10_DEVICE int64_t best_of(Team& team, Path path, int64_t t, int64_t count, const Term& term,
                              const State& state) const {
     const double top = team.max(count, [&](int64_t k) { return Choice::level(term(k)); });
     if (!std::isfinite(top)) {
       return -1;
     }
     const auto key = [&](int64_t k) {
-      return choice.key(term(k), top, path, t * chains.states + state(k));
+      return choice.key(term(k), top, path.index, t * chains.states + state(k));
     };
-    const double least = team.max(count, key) - Choice::kSlack;
-    return static_cast<int64_t>(-team.max(count, [&](int64_t k) {
-      const auto candidate = static_cast<double>(static_cast<int>(state(k)));
-      return choose(key(k) >= least, -candidate, -kInfinity<double>);
-    }));
+    if constexpr (Team::kIsSerial) {
+      // Only plain maxima are vectorised.
+      const double least = team.max(count, key) - Choice::kSlack;
+      return static_cast<int64_t>(-team.max(count, [&](int64_t k) {
+        const auto candidate = static_cast<double>(static_cast<int>(state(k)));
+        return choose(key(k) >= least, -candidate, -kInfinity<double>);
+      }));
+    } else {
+      return team.argmax(count, key, state);
+    }
   }
 };
 

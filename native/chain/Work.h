@@ -36,8 +36,8 @@ struct AnyArcStage {
   using For = std::variant<
       DirectSteps<Weight<0>, Arcs<Weight<0>>>..., DirectSteps<Weight<0>, Arcs<Weight<0>>, true>...,
       DirectSteps<Best, Arcs<Best>>..., Trace<BestChoice, Arcs<Best>>...,
-      Trace<RandomChoice, DenseArcs<Weight<0>>>, DirectCounts<false>, DirectCounts<true>,
-      ReadBands<Weight<0>>, ReadBands<Best>, WriteOffsets, WriteSources, WriteAdjointGradients>;
+      Trace<RandomChoice, DenseArcs<Weight<0>>>, DirectCounts, BandCounts, ReadBands<Weight<0>>,
+      ReadBands<Best>, WriteOffsets, WriteSources, WriteAdjointGradients>;
 
   For<DenseArcs, BandArcs> value;
 };

@@ -3,6 +3,7 @@
 #include "native/core/IntMath.h"
 #include "native/core/Team.h"
 #include "native/cuda/Launch.cuh"
+#include "native/cuda/device/Staging.cuh"
 #include "native/cuda/device/Team.cuh"
 
 namespace aten_ops::native::cuda {
@@ -66,11 +67,33 @@ class LineTeam {
     }
   }
 
+  __device__ void prefetch(const double* first, int64_t count) const {
+    constexpr int kPerSector = 4;
+    for_each(ceil_div(count, kPerSector),
+             [&](int64_t i) { prefetch_to_l2(first + i * kPerSector); });
+  }
+
   template <typename T = double, typename Term>
   __device__ T max(int64_t count, const Term& term) {
     T top = -kInfinity<T>;
     for_each(count, [&](int64_t i) { top = Max{}(top, term(i)); });
-    return reduce(top, Max{});
+    return largest(top);
+  }
+
+  // The lowest label(i) of those with the largest key(i), which is above -inf. Labels fit an int.
+  template <typename Key, typename Label>
+  __device__ int argmax(int64_t count, const Key& key, const Label& label) {
+    double top = -kInfinity<double>;
+    int lowest = INT_MAX;
+    for_each(count, [&](int64_t i) {
+      const double each = key(i);
+      const auto own = static_cast<int>(label(i));
+      lowest = each > top ? own : each == top ? ::min(own, lowest) : lowest;
+      top = each > top ? each : top;
+    });
+    lowest = top == largest(top) ? lowest : INT_MAX;
+    return size_ == kWarpSize ? __reduce_min_sync(lanes_, lowest)
+                              : reduce(lowest, [](int a, int b) { return ::min(a, b); });
   }
 
   template <typename Term>
@@ -86,6 +109,22 @@ class LineTeam {
   }
 
  private:
+  // Of numbers that are not NaN. A warp takes two instructions for a double, and no shuffles.
+  template <typename T>
+  __device__ T largest(T value) {
+    if constexpr (std::is_same_v<T, double>) {
+      if (size_ == kWarpSize) {
+        const auto ordered = [](int64_t bits) { return bits ^ (bits >> 63 & INT64_MAX); };
+        const int64_t key = ordered(__double_as_longlong(value));
+        const int high = __reduce_max_sync(lanes_, static_cast<int>(key >> 32));
+        const unsigned low =
+            __reduce_max_sync(lanes_, key >> 32 == high ? static_cast<unsigned>(key) : 0U);
+        return __longlong_as_double(ordered(int64_t{high} << 32 | low));
+      }
+    }
+    return reduce(value, Max{});
+  }
+
   int size_;
   int rank_;
   unsigned lanes_;

@@ -110,14 +110,11 @@ struct KeepingTrack : PathTrack<scalar_t> {
     return moves;
   }
 
-  __device__ void see(int step, const auto& taken, const auto& passed) {
-    if (choice == nullptr) {
-      return;
-    }
-    if (is_own && this->lattice_.is_live(step + 1, this->cell_)) {
+  __device__ void see(int /*step*/, const auto& taken, const auto& passed) {
+    if (choice != nullptr) {
       *choice = choices_of(taken, passed, this->skips);
+      choice += this->pitch_;
     }
-    choice += this->pitch_;
   }
 
   __device__ void finish(int boundary, const typename Paths<T>::States& states) const {
@@ -127,7 +124,8 @@ struct KeepingTrack : PathTrack<scalar_t> {
   }
 
   __device__ void keep(int boundary, const typename Paths<T>::States& states) const {
-    if ((boundary & (this->period_ - 1)) == 0 && is_own &&
+    // The compiler knows the first test, which any period passes.
+    if (boundary % 4 == 0 && (boundary & (this->period_ - 1)) == 0 && is_own &&
         this->lattice_.is_live(boundary, this->cell_)) {
       this->slot(boundary) = states;
     }
@@ -156,12 +154,13 @@ __global__ void __launch_bounds__(alignment::kMaxSweepThreads)
   alignment::Lattice* const source = paths.call.all.each + sweeps.track();
   const alignment::Lattice lattice = *source;
   sweeps.run(lattice, [&](int cell, bool is_own) {
-    return KeepingTrack<scalar_t>{
-        {paths, sweeps.track(), lattice, cell, sweeps.begin},
-        is_own,
-        &source->is_unusual,
-        paths.is_possible + sweeps.track(),
-        paths.choices == nullptr ? nullptr : paths.choices_of(sweeps.track(), sweeps.begin) + cell};
+    return KeepingTrack<scalar_t>{{paths, sweeps.track(), lattice, cell, sweeps.begin},
+                                  is_own,
+                                  &source->is_unusual,
+                                  paths.is_possible + sweeps.track(),
+                                  paths.choices != nullptr && is_own && cell <= lattice.labels
+                                      ? paths.choices_of(sweeps.track(), sweeps.begin) + cell
+                                      : nullptr};
   });
 }
 
@@ -179,6 +178,8 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
       lattice.has_paths() && lattice.is_unusual == 0 && paths.is_possible[blockIdx.x] != 0;
   uint8_t* const choices =
       dynamic_shared_memory<uint8_t>() + sweep_bytes<alignment::PathScore<T>>(threads);
+  // They wait in the place of their labels, whose loads would hold up each period.
+  int64_t* const states = paths.call.labels + int64_t{blockIdx.x} * paths.call.all.frames;
   auto state = 2 * static_cast<unsigned>(lattice.labels);
   for (int index = (lattice.steps + paths.period - 1) / paths.period - 1; is_found && index >= 0;
        --index) {
@@ -187,22 +188,25 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
     if (paths.choices == nullptr) {
       ChoosingTrack<scalar_t> track{
           {paths, blockIdx.x, lattice, cell, window.begin}, window, choices};
-      auto states = states_at(track, lattice, window.begin, cell);
-      sweep(track, states, window.begin, window.end, threads);
+      auto scores = states_at(track, lattice, window.begin, cell);
+      sweep(track, scores, window.begin, window.end, threads);
     } else if (rank < window.cells()) {
-      // Loads first, as the compiler cannot tell that no store changes what they read.
+      // Only those of live cells can lie on the path. Loads come first, as the compiler cannot tell
+      // that no store changes what they read.
       constexpr int kLoads = 32;
-      for (int first = window.begin; first < window.end; first += kLoads) {
+      const int end = cell < 0 ? 0 : ::min(window.end, cell + lattice.slack());
+      int step = ::max(window.begin, cell - 1);
+      const uint8_t* source = paths.choices_of(blockIdx.x, step) + cell;
+      for (uint8_t* target = choices + window.place(step, cell); step < end; step += kLoads) {
         std::array<uint8_t, kLoads> loaded;
 #pragma unroll
-        for (int i = 0; i < kLoads; ++i) {
-          const bool exists = first + i < window.end && lattice.is_live(first + i + 1, cell);
-          loaded[i] = exists ? paths.choices_of(blockIdx.x, first + i)[cell] : 0;
+        for (int i = 0; i < kLoads; ++i, source += paths.call.all.most_cells) {
+          loaded[i] = i < end - step ? *source : 0;
         }
 #pragma unroll
-        for (int i = 0; i < kLoads; ++i) {
-          if (first + i < window.end) {
-            choices[window.place(first + i, cell)] = loaded[i];
+        for (int i = 0; i < kLoads; ++i, target += window.cells()) {
+          if (i < end - step) {
+            *target = loaded[i];
           }
         }
       }
@@ -214,9 +218,13 @@ __global__ void __launch_bounds__(alignment::kMaxPeriod + kWarpSize)
     }
     __syncthreads();
     if (window.begin + rank < window.end) {
-      writer.write_state(window.begin + rank, path[rank]);
+      states[window.begin + rank] = path[rank];
     }
     state = path[0];
+  }
+  __syncthreads();
+  for (int t = rank; is_found && t < lattice.steps; t += threads) {
+    writer.write_state(t, static_cast<unsigned>(states[t]));
   }
   for (int t = (is_found ? lattice.frames : 0) + rank; t < paths.call.all.frames; t += threads) {
     writer.write_none(t, lattice.is_unusual != 0);

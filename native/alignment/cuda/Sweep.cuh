@@ -70,6 +70,7 @@ __device__ void sweep(Track& track, StatesOf<Track>& states, int begin, int end,
     ahead[i] = track.fetch(begin + i);
   }
   for (int first = begin; first < end; first += kAhead) {
+    first &= -kAhead;  // which changes nothing, but tells the compiler
     const auto fetched = ahead;
 #pragma unroll
     for (int i = 0; i < kAhead; ++i) {

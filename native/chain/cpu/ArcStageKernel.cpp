@@ -13,8 +13,8 @@ void chain_arc_stage(c10::Device /*device*/, const chain::AnyArcStage& stage) {
       run_stage(PlainCounts{each});
     } else if constexpr (std::is_base_of_v<Stage, FewBandSteps>) {
       run_stage(FewBandSteps{each});
-    } else if constexpr (std::is_base_of_v<Stage, BandCounts>) {
-      run_stage(BandCounts{each});
+    } else if constexpr (std::is_base_of_v<Stage, RowBandCounts>) {
+      run_stage(RowBandCounts{each});
     } else {
       run_stage(each);
     }

@@ -30,13 +30,13 @@ bool for_plain_weights(const chain::Input& scores, int64_t b, int64_t t, chain::
       }
     });
     V(0).store(buffer + height * width);
-    V top(0);
+    V are_small = V(0) < V(1);
     for (int64_t i = 0; i < height * width; i += V::size()) {
-      const V weights = fast_exp(V::loadu(buffer + i));
-      top = at::vec::maximum(top, weights);
-      weights.store(buffer + i);
+      const V x = V::loadu(buffer + i);
+      are_small = are_small & (x < V(chain::kLargestPlainScore));
+      fast_exp(x).store(buffer + i);
     }
-    if (!all_of(top <= V(0x1p100))) {
+    if (!all_of(are_small)) {
       return false;
     }
     body(chain::Span{first, first + height}, buffer);
@@ -49,8 +49,7 @@ inline int64_t plain_room(int64_t states) {
   return std::max<int64_t>(states, 2048);
 }
 
-// A step as a plain product. Underflow takes less than 2^-920 from a term, so larger sums are
-// right.
+// A step as a plain product.
 struct PlainSteps : chain::DirectSteps<Weight<0>, chain::DenseArcs<Weight<0>>> {
   using T = Weight<0>;
 
@@ -89,7 +88,7 @@ struct PlainSteps : chain::DirectSteps<Weight<0>, chain::DenseArcs<Weight<0>>> {
     if (!for_plain_weights(arcs.scores, route.b, step_before(route, position),
                            route.is_backward ? own : all, route.is_backward ? all : own,
                            sums + states, plain_room(states), multiply) ||
-        !std::all_of(sums, sums + count, [](double sum) { return sum >= 0x1p-800; })) {
+        !std::all_of(sums, sums + count, [](double sum) { return sum >= chain::kLeastPlainSum; })) {
       return false;
     }
     const chain::Store<T> emissions = route.emissions(position) + own.begin;
@@ -101,7 +100,7 @@ struct PlainSteps : chain::DirectSteps<Weight<0>, chain::DenseArcs<Weight<0>>> {
 };
 
 // The counts likewise, within the limits of CountFactors. A line is a block of a piece's rows.
-struct PlainCounts : chain::DirectCounts<false> {
+struct PlainCounts : chain::DirectCounts {
   static constexpr int64_t kBlock = 64;
 
   int64_t blocks() const { return ceil_div(states, kBlock); }
@@ -209,12 +208,8 @@ struct FewBandSteps : chain::DirectSteps<Weight<0>, chain::BandArcs<Weight<0>>> 
   }
 };
 
-// A line is a piece, so that all bands share one pass over its messages. A term is a probability,
-// which needs no exponent.
-struct BandCounts : chain::DirectCounts<true> {
-  int64_t lines() const { return rows.pieces(); }
-  int64_t cost() const { return DirectCounts::cost() * offsets.count; }
-
+// The vectors run along a row, and the sums wait in memory.
+struct RowBandCounts : chain::BandCounts {
   void operator()(const SimdTeam& team, int64_t line) const {
     const auto piece = rows.at(line);
     const int64_t size = offsets.count * states;

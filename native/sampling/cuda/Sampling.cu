@@ -273,7 +273,7 @@ class RowSampler {
 };
 
 template <typename scalar_t>
-__global__ void __launch_bounds__(256, sizeof(scalar_t) == 8 ? 1 : 3)
+__global__ void __launch_bounds__(kMaxSamplingThreads, sizeof(scalar_t) == 8 ? 1 : 3)
     sampling_kernel(const __grid_constant__ SamplingArguments arguments) {
   const int blocks = arguments.plan.blocks;
   const Crew crew{blocks, static_cast<int>(blockIdx.x) & (blocks - 1)};

@@ -16,8 +16,8 @@ SamplingPlan plan_sampling(const SamplingProblem& problem, const DeviceLimits& l
         std::min<int64_t>(ceil_power_of_two(ceil_div(problem.tokens, each)), most));
   };
   return plan_sampling_as(at_most(kPart, kMaxClusterBlocks),
-                          std::max(at_most(kLeastTokensPerThread, 256), kWarpSize), problem,
-                          limits);
+                          std::max(at_most(kLeastTokensPerThread, kMaxSamplingThreads), kWarpSize),
+                          problem, limits);
 }
 
 SamplingPlan plan_sampling_as(int blocks, int threads, const SamplingProblem& problem,

@@ -8,7 +8,7 @@
 
 namespace aten_ops::native::cuda {
 
-inline constexpr int kMaxSamplingThreads = 512;
+inline constexpr int kMaxSamplingThreads = 256;
 inline constexpr int kMostBatchedPacks = 4;
 // The shared memory of the search for a cut, for logits that are computed in this many bytes.
 constexpr int search_bytes(int opmath_bytes) {

@@ -48,7 +48,7 @@ struct SearchMemory {
   };
 
   struct Histogram {
-    uint32_t fine[kBins];
+    uint32_t fine[kBins + kWarpSize];  // with a spare one for each lane
     uint32_t coarse[kWarpSize];
   };
 
@@ -157,7 +157,7 @@ class Search {
     constexpr int kBins = Memory::kBins;
     auto& histogram = memory.histogram;
     __syncthreads();
-    for (int bin = Row::thread(); bin < kBins; bin += Row::threads()) {
+    for (int bin = Row::thread(); bin < kBins + kWarpSize; bin += Row::threads()) {
       histogram.fine[bin] = 0;
     }
     __syncthreads();
@@ -165,18 +165,15 @@ class Search {
     const T half_high = spread.high / 2;
     const T per_half = ::fmin((kBins - 1) / (half_high - spread.low / 2), kLargest<T>);
     const T per_amount = ByMass ? ::fmin(T(0x1p31) / static_cast<T>(total), kLargest<T>) : 1;
-    const uint32_t bins = shared_address(histogram.fine);
     const auto add = [&](const Batch& batch) {
 #pragma unroll
       for (const T logit : batch.logits) {
         const auto depth = static_cast<float>(::fma(logit, T(-0.5), half_high) * per_half);
         const uint32_t bin = __float_as_uint(depth + 0x1p23F) % kBins;
         const uint32_t units = ByMass ? rounded_up(weigh(logit) * per_amount) : 1;
-        // The compiler would branch around an atomicAdd.
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p red.shared.add.u32 [%0], %1; }"
-                     :
-                     : "r"(bins + 4 * bin), "r"(units),
-                       "r"(static_cast<uint32_t>((logit >= spread.low) & (logit <= spread.high))));
+        // A branch around each atomic takes several times as long as adding to a spare bin.
+        const bool counts = (logit >= spread.low) & (logit <= spread.high);
+        atomicAdd(&histogram.fine[counts ? bin : kBins + lane()], units);
       }
     };
     part.for_each(add, are_few(), spread.low);
