@@ -12,6 +12,8 @@ from support import Case, NeedsCuda, in_processes
 from torch import func
 from torch.testing import assert_close
 
+from toolchain import snippets
+
 SETTINGS = {"temperature": 0.5, "top_k": 5, "top_p": 0.9, "min_p": 0.0625}
 
 
@@ -210,6 +212,7 @@ class Generate(unittest.TestCase):
         self.assertEqual(len(text.unique(dim=0)), 4)
         likeliest = model(text).logits[:, 2:-1].topk(5).indices
         self.assertTrue((likeliest == text[:, 3:, None]).any(2).all())
+        self.assertEqual(snippets.defined("generate")(model, text).shape[0], 4)
         filtering = aten_ops.SamplingProcessor(top_p=0.8, draws=False)
         expected = generate(do_sample=True, top_k=0, top_p=0.8)
         self.assertTrue(generate(filtering, do_sample=True, top_k=0).equal(expected))
