@@ -20,7 +20,10 @@ struct Span {
 };
 
 // Loads from such a span need not wait for its test.
-struct AllStates : Span {
+struct AllStates {
+  int64_t begin;
+  int64_t end;
+
   C10_DEVICE bool contains(int64_t /*index*/) const { return true; }
 };
 
@@ -52,7 +55,7 @@ struct DenseArcs {
   C10_DEVICE void visit(int64_t b, int64_t t, bool is_backward, const Body& body) const {
     const int64_t of_state = scores.strides[is_backward ? 2 : 3];
     const int64_t of_arc = scores.strides[is_backward ? 3 : 2];
-    scores.visit(b, t, [&, all = AllStates{{0, states}}]<typename Scalar>(const Scalar* matrix) {
+    scores.visit(b, t, [&, all = AllStates{0, states}]<typename Scalar>(const Scalar* matrix) {
       body([=](int64_t k) { return Arc<Scalar>{all, k, matrix + k * of_arc, of_state}; });
     });
   }
@@ -148,7 +151,7 @@ template <typename Team, typename Initial, typename Round, typename Use>
 C10_DEVICE void sum_over_rounds(Team& team, Span states, const Initial& initial, int64_t rounds,
                                 const Round& round, const Use& use) {
   using T = decltype(initial(0));
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   team.for_each(states.end - states.begin, [&](int64_t i) {
     T sum = initial(states.begin + i);
 #pragma unroll 4

@@ -17,7 +17,7 @@ struct MaxPlus {
   template <typename Team, typename Score>
   static C10_DEVICE double common_part(Team& team, int64_t count, const Score& score) {
     const double top = team.max(count, [&](int64_t i) { return Best::of(score(i)).level(); });
-    if (!(top > 0 && top < kInfinity<double>)) {
+    if (top <= 0 || top == kInfinity<double>) {
       return Best::shift_for(top);
     }
     const double bottom = -team.max(count, [&](int64_t i) {

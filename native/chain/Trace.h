@@ -119,7 +119,7 @@ struct Trace {
   template <typename Team>
   C10_DEVICE void follow(Team& team, Path path, Span steps, int64_t state) const {
     int64_t* const states = paths + path.index * chains.steps;
-    for (int64_t t = steps.end - 1; state >= 0 && !(mends && state == states[t]);) {
+    for (int64_t t = steps.end - 1; state >= 0 && (!mends || state != states[t]);) {
       team.sync();
       if (team.is_leader()) {
         states[t] = state;

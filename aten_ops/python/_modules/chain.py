@@ -75,8 +75,13 @@ class CRF(Constrained):
             options: For the constructor.
         """
         transitions, start, end = allowed_by_names(labels)
-        masks = {"allowed_transitions": transitions, "allowed_start": start, "allowed_end": end}
-        return cls(len(start), **masks, **options)
+        return cls(
+            len(start),
+            allowed_transitions=transitions,
+            allowed_start=start,
+            allowed_end=end,
+            **options,
+        )
 
     def reset_parameters(self) -> None:
         """Makes all allowed paths equally likely, but for the emissions."""

@@ -126,7 +126,7 @@ struct LossTrack {
     return moves;
   }
 
-  __device__ const Moves<Value>& decode(const Moves<Value>& moves) const { return moves; }
+  __device__ Moves<Value> decode(const Moves<Value>& moves) const { return moves; }
   __device__ void see(int /*step*/, const Moves<Value>& /*taken*/, const Value& /*passed*/) const {}
   __device__ void finish(int /*boundary*/, const auto& /*states*/) const {}
 

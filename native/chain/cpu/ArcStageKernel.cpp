@@ -9,7 +9,7 @@ void chain_arc_stage(c10::Device /*device*/, const chain::AnyArcStage& stage) {
   const auto run = []<typename Stage>(const Stage& each) {
     if constexpr (std::is_base_of_v<Stage, PlainSteps>) {
       run_stage(PlainSteps{each});
-    } else if constexpr (std::is_base_of_v<Stage, PlainCounts>) {
+    } else if constexpr (std::is_same_v<Stage, chain::DirectCounts>) {
       run_stage(PlainCounts{each});
     } else if constexpr (std::is_base_of_v<Stage, FewBandSteps>) {
       run_stage(FewBandSteps{each});

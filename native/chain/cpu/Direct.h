@@ -100,12 +100,13 @@ struct PlainSteps : chain::DirectSteps<Weight<0>, chain::DenseArcs<Weight<0>>> {
 };
 
 // The counts likewise, within the limits of CountFactors. A line is a block of a piece's rows.
-struct PlainCounts : chain::DirectCounts {
+struct PlainCounts : chain::ArcCounts {
   static constexpr int64_t kBlock = 64;
 
   int64_t blocks() const { return ceil_div(states, kBlock); }
   int64_t lines() const { return rows.pieces() * blocks(); }
-  int64_t cost() const { return DirectCounts::cost() * std::min(states, kBlock); }
+  int64_t width() const { return states; }
+  int64_t cost() const { return states * (rows.chunk + 1) * std::min(states, kBlock); }
 
   void operator()(const SimdTeam& team, int64_t line) const {
     const FlushDenormals flush;
@@ -114,7 +115,7 @@ struct PlainCounts : chain::DirectCounts {
                           std::min((line % blocks() + 1) * kBlock, states)};
     if (!is_certified(team, piece, own)) {
       for (int64_t i = own.begin; i < own.end; ++i) {
-        DirectCounts::operator()(team, piece * states + i);
+        chain::DirectCounts{*this}(team, piece * states + i);
       }
     }
   }

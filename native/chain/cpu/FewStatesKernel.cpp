@@ -123,7 +123,8 @@ class FewStatesSolver {
     };
     largest_ = SerialTeam{}.max(states_ * states_, score);
     for (int64_t entry = 0; entry < states_ * states_; ++entry) {
-      if (!(largest_ - score(entry) < kWidestRange && largest_ < kLargestScore)) {
+      const bool is_near = largest_ - score(entry) < kWidestRange && largest_ < kLargestScore;
+      if (!is_near) {
         return false;
       }
       const double drop = score(entry) - largest_;

@@ -22,7 +22,8 @@ using namespace sampling;
 // The index of the amount that `share` of their sum falls into. That amount is not 0.
 template <typename Amount>
 int pick(std::span<const Amount> amounts, double share) {
-  auto rest = share * std::accumulate(amounts.begin(), amounts.end(), 0.0);
+  auto rest = share * std::accumulate(amounts.begin(), amounts.end(),
+                                      std::common_type_t<Amount, double>(0));
   int picked = 0;
   for (int i = 0; i < std::ssize(amounts) && rest >= 0; ++i) {
     picked = amounts[i] > 0 ? i : picked;

@@ -45,7 +45,7 @@ def ctc_loss(sequences: int, frames: int, classes: int, labels: int) -> Workload
         logits = random((frames, sequences, classes), f32, device).requires_grad_()
         targets, *lengths = indices = _indices(sequences, frames, classes, labels, device)
         # Stock needs the lengths on the host, and cuDNN the concatenated targets too.
-        listed = [each.tolist() for each in lengths]
+        listed = lengths[0].tolist(), lengths[1].tolist()
         stock = partial(_gradient, partial(_stock_ctc, targets.long(), *listed))
         by_cudnn = partial(_gradient, partial(_stock_ctc, targets.flatten().cpu(), *listed), logits)
 

@@ -143,8 +143,10 @@ def _against_loop(
         grad = torch.ones(len(emissions), device=device)
 
         def check(result: Tensor) -> None:
-            last = emissions[-1:], transitions[-1:] if transitions.dim() == 4 else transitions
-            expected = _with_backward(loop, *(x.double() for x in last), grad[-1:].double())
+            own = transitions[-1:] if transitions.dim() == 4 else transitions
+            expected = _with_backward(
+                loop, emissions[-1:].double(), own.double(), grad[-1:].double()
+            )
             expect(result[-1:], expected, torch.tensor(1e-4))
 
         inputs, stock = (emissions, transitions, grad), partial(_with_backward, loop)

@@ -101,7 +101,7 @@ def filter_logits(rows: int, filters: str, tokens: int = _TOKENS) -> Workload:
     return _workload("filter_logits", trial, rows, filters, tokens=tokens, dtype=f32, spread="")
 
 
-_TIMES = {
+_TIMES: dict[str, dict[int, float]] = {
     "no filter": {1: 7, 8: 8.5, 64: 19, 256: 53},
     "top-p": {1: 11, 8: 14, 64: 38, 256: 110},
     "both": {1: 17, 8: 20, 64: 47, 256: 135},
