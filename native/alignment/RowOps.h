@@ -138,8 +138,10 @@ struct NodeGradient : RowMap<V, typename Dtype::Scalar, 1, 1> {
     const GroupMask* const masks = all.masks + b * all.masks_per_sequence();
     const T* const posteriors = call_.posteriors_of<T>(b, all.each[b], t);
     const unsigned usable = std::isnan(scale) ? 0 : 1;
+    // A slice also maps the places past its row's end, and drops the results.
+    const auto last = static_cast<unsigned>(all.classes - 1);
     return [=](int j) {
-      const auto label = static_cast<unsigned>(origin + j);
+      const unsigned label = std::min(static_cast<unsigned>(origin + j), last);
       const GroupMask mask = masks[label / GroupMask::kClasses];
       const unsigned bit = usable << label % GroupMask::kClasses;
       return (mask.bits & bit) != 0

@@ -1,7 +1,6 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/threshold_backward.h>
 
-#include "aten_ops/softmax.h"
 #include "native/core/Limits.h"
 #include "native/sampling/Sampling.h"
 #include "registration/FirstOrder.h"
@@ -119,7 +118,7 @@ struct Slopes {
     const Tensor drops = kept - kept.detach().amax(-1, true);
     const Tensor counts = settings.scaled(drops.detach()) > kFar;
     const Tensor z = settings.scaled(drops.where(counts, 0));
-    const Tensor p = aten_ops::softmax(z.where(counts, kFar), -1);
+    const Tensor p = z.where(counts, kFar).softmax(-1);
     const Tensor is_drawn = one_hot(indices, x, x.dim() - 1).to(p.scalar_type());
     by_logits = settings.scaled((is_drawn - p).where(counts, 0));
     by_temperature = -(by_logits * z);

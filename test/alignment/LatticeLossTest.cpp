@@ -209,6 +209,14 @@ TEST_P(LongLatticeLoss, MoreThan65535Sequences) {
   }
 }
 
+// A GPU's threads then cover more places than a row has classes.
+TEST_P(LatticeLoss, ClassesMayLieFurtherApartThanFrames) {
+  for (const int64_t classes : {3, 2049}) {
+    const Alignment alignment = filling(random({1, classes, 9}).mT(), 1);
+    under_each_row_plan([&] { expect_right_losses(alignment); });
+  }
+}
+
 INSTANTIATE_OP_TESTS(LatticeLoss);
 INSTANTIATE_OP_TESTS(LongLatticeLoss, {at::kCPU, at::kCUDA}, {at::kFloat, at::kDouble});
 

@@ -58,7 +58,7 @@ class OnCpu(Case):
             self.assert_same(lambda n, f=f: f(e, a, lengths=n), lengths, INDICES)
         self.assert_same(lambda n: crf(e, tags, n), lengths, INDICES)
         self.assert_same(lambda t: crf(e, t), tags, (*INDICES, lambda t: self.tensor(t).int()))
-        self.assertRaisesRegex(RuntimeError, "lengths to be Long or Int", crf, e, tags, [4, 1.5])
+        self.assertRaisesRegex(RuntimeError, "CRF: expected lengths", crf, e, tags, [4, 1.5])
 
 
 class OnCuda(NeedsCuda, OnCpu):

@@ -8,7 +8,7 @@ from .._functions._arguments import Indices, Mask, as_indices, as_lengths
 
 def check_steps(name: str, given: Tensor, *shapes: torch.Size) -> None:
     if given.is_floating_point() or given.is_complex() or all(given.shape != s for s in shapes):
-        raise ValueError(
+        raise RuntimeError(
             f"CRF: expected {name} to be integer or bool, of shape {tuple(shapes[0])}, "
             f"but got {given.dtype} of shape {tuple(given.shape)}"
         )

@@ -184,9 +184,8 @@ def with_matrices(
         label(shape, f32) + ", a matrix for each step" * per_step + ", with backward" * (not sweep)
     )
     shapes = [shape, (*leading, states, states)]
-    return _against_loop(
-        case, shapes, ops.chain_log_partition.default, partial(_loop, torch.logsumexp), sweep
-    )
+    loop = partial(_loop, torch.logsumexp)
+    return _against_loop(case, shapes, lambda *x: ops.chain_log_partition.default(*x), loop, sweep)
 
 
 def _sweep(most_terms: int) -> list[Case]:
@@ -255,7 +254,7 @@ def chain_sample(*shape: int) -> Workload:
             torch.tensor(6 / drawn.numel() ** 0.5),
         )
 
-    return _beside_partition("chain_sample", ops.chain_sample.default, check, *shape)
+    return _beside_partition("chain_sample", lambda *x: ops.chain_sample.default(*x), check, *shape)
 
 
 CASES: Cases = {
