@@ -79,7 +79,7 @@ int64_t direct_block(const ChainProblem& problem) {
   const bool is_whole = problem.is_cuda
                             ? chains.states * arcs <= 16 * kBlock && chains.states <= 4 * kBlock
                             : chains.sequences >= 4 || chains.states * arcs < kLeastSharedTerms;
-  if (is_whole && !(problem.is_cuda && problem.bands == 0 && chains.states > 16)) {
+  if (is_whole && (!problem.is_cuda || problem.bands > 0 || chains.states <= 16)) {
     return std::max<int64_t>(chains.states, 1);
   }
   // On a GPU, a thread for each state reads whole lines of a matrix, but takes this many to fill

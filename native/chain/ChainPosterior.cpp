@@ -1,5 +1,7 @@
 #include "native/chain/ChainPosterior.h"
 
+#include <ATen/OpMathType.h>
+
 #include "native/chain/Gradients.h"
 #include "native/chain/Recursion.h"
 #include "native/core/Checks.h"

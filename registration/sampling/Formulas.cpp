@@ -126,9 +126,12 @@ struct Slopes {
 };
 
 // The kernel serves only a backward pass that is not itself differentiated.
-struct SampleBackward : LastOrder<SampleBackward> {
-  static constexpr const char* kOp = "aten_ops::_sample_backward";
-  static constexpr const char* kNames = kOp;
+struct GradientKernel {
+  static constexpr const char* kNames = "aten_ops::_sample_backward";
+};
+
+struct SampleBackward : LastOrder<GradientKernel> {
+  static constexpr const char* kOp = GradientKernel::kNames;
   using Signature = decltype(Native::sample_backward);
 };
 

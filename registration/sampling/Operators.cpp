@@ -26,7 +26,7 @@ Draws draw(const at::Tensor& logits, Optional seeds, std::optional<at::Generator
     seeds = seeds_beside(logits, logits.sym_sizes().slice(0, logits.dim() - 1),
                          std::exchange(generator, std::nullopt));
   }
-  auto [log_probs, indices] = op.call(logits, settings..., seeds, std::move(generator));
+  auto [log_probs, indices] = op.call(logits, settings..., seeds, generator);
   return {std::move(indices), std::move(log_probs)};
 }
 

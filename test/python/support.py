@@ -50,7 +50,7 @@ class NeedsCuda:
         super().tearDownClass()
 
 
-def _worker(rank, check, count, folder):
+def _worker(rank, check, count, folder, ended):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -58,9 +58,9 @@ def _worker(rank, check, count, folder):
         "gloo", f"file://{folder}/store", timedelta(seconds=120), world_size=count, rank=rank
     )
     check(torch.distributed.device_mesh.init_device_mesh("cpu", (count,)))
-    torch.distributed.destroy_process_group()
-    # Gloo's threads outlive the group, and take the GIL to drop the last collective's tensors. If
-    # the interpreter is exiting by then, the process aborts. A failed check does not come here.
+    # Gloo's threads may abort the process while the group or the interpreter ends, so neither does.
+    # A failed check does not come here.
+    ended.wait()
     sys.stdout.flush()
     os._exit(0)
 
@@ -68,7 +68,8 @@ def _worker(rank, check, count, folder):
 def in_processes(check, count):
     """Runs check(mesh) on each rank of a mesh of CPU processes."""
     with tempfile.TemporaryDirectory() as folder:
-        torch.multiprocessing.spawn(_worker, (check, count, folder), nprocs=count)
+        ended = torch.multiprocessing.get_context("spawn").Barrier(count)
+        torch.multiprocessing.spawn(_worker, (check, count, folder, ended), nprocs=count)
 
 
 def first(result):
