@@ -12,7 +12,7 @@ namespace aten_ops::native::sampling {
 // Tokens rank by their logits, and the lower index comes first among equal ones. Each filter keeps
 // the tokens up to some rank, and a Cut is the last of them. It need not be a token of the row.
 template <typename T>
-struct Cut {
+struct alignas(8) Cut {
   T logit;
   int index;
 
@@ -34,19 +34,7 @@ struct Rules {
   T top_p;
   T min_p;
 
-  C10_DEVICE Rules(const Call& call, int64_t row, int tokens) {
-    std::array<double, kSettings> given{};
-    for (int setting = 0; setting < kSettings; ++setting) {
-      given[setting] = call.settings[setting][row];
-    }
-#ifdef __CUDA_ARCH__
-    CUDA_KERNEL_ASSERT_MSG(is_valid(kTemperature, given[kTemperature]),
-                           "aten_ops: expected each temperature to be finite and at least 0");
-    CUDA_KERNEL_ASSERT_MSG(is_valid(kTopK, given[kTopK]),
-                           "aten_ops: expected each top_k to be at least 0");
-    CUDA_KERNEL_ASSERT_MSG(is_valid(kTopP, given[kTopP]) && is_valid(kMinP, given[kMinP]),
-                           "aten_ops: expected each top_p and min_p to be in [0, 1]");
-#endif
+  C10_DEVICE Rules(const std::array<double, kSettings>& given, int tokens) {
     // Within these, the temperature and its inverse are normal numbers.
     constexpr double kLeast = 4 * std::numeric_limits<T>::min();
     const double hot = given[kTemperature];
@@ -61,13 +49,9 @@ struct Rules {
   C10_DEVICE bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
 
   // The mass that top-p must reach. Rounding does not add a token where a sum reaches it exactly.
-  C10_DEVICE double goal(double mass) const {
-    return mass * top_p * (1 - 1.5 * std::numeric_limits<T>::epsilon());
-  }
-
-  // How far below the top the search for a cut looks first. Top-p's lies no further.
-  C10_DEVICE T reach(bool by_mass, int tokens) const {
-    return by_mass ? temperature * std::log(static_cast<T>(tokens) / (1 - top_p)) : 32;
+  template <typename Mass>
+  C10_DEVICE Mass goal(Mass mass) const {
+    return mass * top_p * (1 - 2 * std::numeric_limits<T>::epsilon());
   }
 
   // It also leaves out -inf, and all finite logits beside a +inf.

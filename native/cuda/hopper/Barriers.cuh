@@ -49,6 +49,16 @@ class PhaseBarrier {
   uint64_t word_;
 };
 
+// From global to shared memory. The addresses and the size are multiples of 16.
+__device__ inline void copy_in_bulk(void* target, const void* source, uint32_t bytes,
+                                    PhaseBarrier& arrival) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"(shared_address(target)), "l"(source), "r"(bytes), "r"(arrival.address())
+      : "memory");
+}
+
 __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }

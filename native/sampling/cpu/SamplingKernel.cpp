@@ -60,7 +60,9 @@ class RowSampler {
         step_(rows.steps[1]),
         tokens_(static_cast<int>(rows.length)),
         row_(call.row_of(operands_.data[0])),
-        rules_(call, row_, tokens_) {}
+        rules_({call.settings[kTemperature][row_], call.settings[kTopK][row_],
+                call.settings[kTopP][row_], call.settings[kMinP][row_]},
+               tokens_) {}
 
   void run(uint64_t of_generator) {
     find_top();
@@ -154,7 +156,10 @@ class RowSampler {
     // The last bin takes all that lies further down, and the one after it what is not kept.
     const int bins = std::min(tokens_ / 8 + 1, kMostBins);
     const auto last = static_cast<T>(bins - 1);
-    const T scale = last / rules_.reach(by_mass, tokens_);
+    // Top-p's cut lies no further below the top than this.
+    const T reach =
+        by_mass ? rules_.temperature * std::log(static_cast<T>(tokens_) / (1 - rules_.top_p)) : 32;
+    const T scale = last / reach;
     std::array<int, kTile> places;
     const auto place = [&](int count) {
       const T top = top_;

@@ -1,32 +1,65 @@
 #pragma once
 
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
 
-#include <numbers>
+#include <array>
 
-#include "native/cuda/device/Cluster.cuh"
+#include "native/cuda/device/Staging.cuh"
 #include "native/sampling/cuda/SamplingPlan.h"
 
-// What the passes of the sampling kernel share.
 namespace aten_ops::native::cuda {
 
 inline constexpr uint32_t kAllLanes = 0xffffffffU;
 
-// The blocks that have a row. One block needs no cluster.
-struct Crew {
-  int blocks;
-  int rank;
+__device__ inline auto this_warp() {
+  return cooperative_groups::tiled_partition<kWarpSize>(cooperative_groups::this_thread_block());
+}
 
-  // The block whose value this thread holds in reduce_crew.
-  __device__ int lane() const { return static_cast<int>(threadIdx.x) % kMaxClusterBlocks; }
+// All lanes get the same bits, if `combine` commutes.
+template <typename T, typename Combine>
+__device__ T reduce_warp(T value, const Combine& combine) {
+  return cooperative_groups::reduce(this_warp(), value, combine);
+}
+
+// The blocks that have a row. One block needs no cluster. They meet in one step: each warp posts a
+// record, and the first warp of each block, its leader, reads them all.
+class Crew {
+ public:
+  static constexpr int kMostWarps = kMaxSamplingThreads / kWarpSize;
+  static constexpr int kRecordsPerLane = kMaxClusterBlocks * kMostWarps / kWarpSize;
+
+  const int blocks;
+  const int rank;
+
+  // Without the shuffle, the address of shared memory is read anew from a slow register at each
+  // use.
+  __device__ Crew(int given_blocks, int given_rank)
+      : blocks(given_blocks),
+        rank(given_rank),
+        memory_(__shfl_sync(kAllLanes, shared_address(dynamic_shared_memory<char>()), 0)) {}
+
+  // What lies `bytes` into the block's dynamic shared memory. The crew has the first kMeetingBytes.
+  template <typename T>
+  __device__ T* shared(int bytes) const {
+    return static_cast<T*>(__cvta_shared_to_generic(memory_ + bytes));
+  }
+
+  static __device__ int thread() { return static_cast<int>(threadIdx.x); }
+  static __device__ int threads() { return static_cast<int>(blockDim.x); }
+  static __device__ int lane() { return static_cast<int>(threadIdx.x % kWarpSize); }
+  static __device__ int warp() { return static_cast<int>(threadIdx.x / kWarpSize); }
+  static __device__ int warps() { return static_cast<int>(blockDim.x / kWarpSize); }
+  static __device__ bool is_leader() { return threadIdx.x < kWarpSize; }
 
   // Makes each block's writes to its own shared memory visible to all. A full barrier of the
   // cluster would first wait for a fence on all of the GPU's memory.
   __device__ void sync() const {
+    __syncthreads();
 #if __CUDA_ARCH__ >= 900
     if (blocks > 1) {
 #if CUDART_VERSION >= 12080
-      __syncthreads();
       asm volatile(
           "fence.release.sync_restrict::shared::cta.cluster;"
           "barrier.cluster.arrive.relaxed.aligned;"
@@ -35,123 +68,105 @@ struct Crew {
 #else
       cooperative_groups::cluster_group::sync();
 #endif
-      return;
     }
 #endif
-    __syncthreads();
   }
 
-  // The same place in the shared memory of block `peer`.
-  template <typename T>
-  __device__ T* in([[maybe_unused]] int peer, T* own) const {
+  // A block must outlive its peers' reads of its memory. Every thread calls these two at the end.
+  __device__ void finish_reading() const {
 #if __CUDA_ARCH__ >= 900
     if (blocks > 1) {
-      return cooperative_groups::cluster_group::map_shared_rank(own, peer);
+      asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
     }
 #endif
+  }
+
+  __device__ void leave() const {
+#if __CUDA_ARCH__ >= 900
+    if (blocks > 1) {
+      asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+    }
+#endif
+  }
+
+  // Reads the same place in the shared memory of block `peer`. A pointer to it would take two
+  // registers, and the compiler would keep one for each peer.
+  template <typename T>
+  static __device__ T in([[maybe_unused]] int peer, const T& own) {
+#if __CUDA_ARCH__ >= 900
+    uint32_t address = shared_address(&own);
+    asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(peer));
+    constexpr size_t kStep = alignof(T) == 16 ? 4 : 1;
+    std::array<uint32_t, sizeof(T) / 4> words;
+#pragma unroll
+    for (size_t i = 0; i < words.size(); i += kStep, address += 4 * kStep) {
+      if constexpr (kStep == 4) {
+        asm volatile("ld.shared::cluster.v4.b32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(words[i]), "=r"(words[i + 1]), "=r"(words[i + 2]), "=r"(words[i + 3])
+                     : "r"(address));
+      } else {
+        asm volatile("ld.shared::cluster.b32 %0, [%1];" : "=r"(words[i]) : "r"(address));
+      }
+    }
+    return reinterpret_bits<T>(words);
+#else
     return own;
+#endif
   }
 
-  // As ClusterExchange's. No other barrier of the cluster may come between the two.
-  template <typename T>
-  __device__ void open() const {
-    if (blocks > 1) {
-      ClusterExchange<T>::open();
+  // Every thread calls this, with its warp's record. It includes a sync.
+  template <typename Record>
+  __device__ void post(const Record& record) {
+    turn_ ^= 1;
+    if (lane() == 0) {
+      slot<Record>(turn_ * kMostWarps + warp()) = record;
     }
+    sync();
   }
 
-  // The value of each block, by rank.
-  template <typename T>
-  __device__ const T* gather(const T& value) const {
-    if (blocks > 1) {
-      return ClusterExchange<T>::gather(value);
+  // For the leader: the lane's share of the records last posted, filled up with `none`.
+  template <typename Record>
+  __device__ std::array<Record, kRecordsPerLane> records(const Record& none) const {
+    std::array<Record, kRecordsPerLane> share;
+    const int of_warp = lane() % kMostWarps;
+#pragma unroll
+    for (int i = 0; i < kRecordsPerLane; ++i) {
+      const int peer = (i * kWarpSize + lane()) / kMostWarps;
+      share[i] = none;
+      if (peer < blocks && of_warp < warps()) {
+        share[i] = in(peer, slot<Record>(turn_ * kMostWarps + of_warp));
+      }
     }
-    __shared__ T alone;
-    if (threadIdx.x == 0) {
-      alone = value;
+    return share;
+  }
+
+  // The leader calls `decide`, and every thread gets the result. A sync comes between two calls.
+  template <typename Decide>
+  __device__ auto follow(const Decide& decide) const {
+    auto& decision = slot<decltype(decide())>(2 * kMostWarps);
+    if (is_leader()) {
+      const auto result = decide();
+      if (lane() == 0) {
+        decision = result;
+      }
     }
     __syncthreads();
-    return &alone;
+    return decision;
   }
-};
 
-template <typename T>
-__device__ T exchanged(const T& value, int distance) {
-  auto words = reinterpret_bits<std::array<uint32_t, sizeof(T) / 4>>(value);
-#pragma unroll
-  for (uint32_t& word : words) {
-    word = __shfl_xor_sync(kAllLanes, word, distance);
+ private:
+  static constexpr int kSlotBytes = 32;
+  static_assert((2 * kMostWarps + 1) * kSlotBytes <= kMeetingBytes);
+
+  // Peers may still read the records of one meeting during the next, so there are two sets.
+  template <typename Record>
+  __device__ Record& slot(int index) const {
+    static_assert(sizeof(Record) <= kSlotBytes);
+    return *shared<Record>(index * kSlotBytes);
   }
-  return reinterpret_bits<T>(words);
-}
 
-// Combines a struct over the threads of a block, and gives all the same bits. `combine` commutes.
-template <typename T, typename Combine>
-__device__ T reduce_block(T value, const Combine& combine) {
-#pragma unroll
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    value = combine(value, exchanged(value, distance));
-  }
-  const int warps = static_cast<int>(blockDim.x) / kWarpSize;
-  __shared__ T slots[kMaxSamplingThreads / kWarpSize];
-  __syncthreads();
-  if (threadIdx.x % kWarpSize == 0) {
-    slots[threadIdx.x / kWarpSize] = value;
-  }
-  __syncthreads();
-  value = slots[threadIdx.x & (warps - 1)];
-#pragma unroll 1
-  for (int distance = 1; distance < warps; distance *= 2) {
-    value = combine(value, exchanged(value, distance));
-  }
-  return value;
-}
-
-// The same over half a warp, whose lanes hold a value of each block.
-template <typename T, typename Combine>
-__device__ T reduce_crew(T value, const Combine& combine) {
-#pragma unroll
-  for (int distance = 1; distance < kMaxClusterBlocks; distance *= 2) {
-    value = combine(value, exchanged(value, distance));
-  }
-  return value;
-}
-
-// exp((logit - top) / temperature), which is 1 also where both are +inf.
-template <typename T>
-struct Weigh {
-  static constexpr bool kIsFloat = std::is_same_v<T, float>;
-
-  T top;
-  T scale;
-
-  // Where the top is -inf, all weights are 0.
-  __device__ Weigh(T given_top, T temperature)
-      : top(::fmax(given_top, -kLargest<T>)),
-        scale((kIsFloat ? std::numbers::log2e_v<T> : 1) / temperature) {}
-
-  __device__ T operator()(T logit) const {
-    const T exponent = ::fmin((logit - top) * scale, T(0));
-    if constexpr (kIsFloat) {
-      return exp2_approx(exponent);
-    } else {
-      return Math<T>::gradual_exp(exponent);
-    }
-  }
-};
-
-// Kahan's sum of finite terms, or a plain one of integers.
-template <typename T>
-struct RunningSum {
-  T total = 0;
-  T excess = 0;
-
-  __device__ void add(T term) {
-    const T corrected = term - excess;
-    const T next = total + corrected;
-    excess = (next - total) - corrected;
-    total = next;
-  }
+  const uint32_t memory_;
+  int turn_ = 0;
 };
 
 }  // namespace aten_ops::native::cuda

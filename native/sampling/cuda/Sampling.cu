@@ -9,10 +9,11 @@
 #include "native/cuda/Launch.cuh"
 #include "native/cuda/device/Overlap.cuh"
 #include "native/sampling/cuda/Kernels.h"
+#include "native/sampling/cuda/Race.cuh"
 #include "native/sampling/cuda/Search.cuh"
 
-// A cluster takes a row. Each block finds the cut in its own part, and draws a token from what is
-// left of that. One of those draws then wins.
+// A cluster takes a row, and each block finds the cut in its own part. The threads then race with
+// the mass that is left to them, and the winner's tokens race for the draw.
 namespace aten_ops::native::cuda {
 namespace {
 
@@ -36,46 +37,45 @@ __device__ T max_or_nan(T a, T b) {
   }
 }
 
-template <typename T>
-__device__ Range<T> hull(const Range<T>& a, const Range<T>& b) {
-  return {::fmin(a.low, b.low), max_or_nan(a.high, b.high)};
+// Signed bits, with those of negative numbers turned over, are in the order of their numbers.
+__device__ float top_of_warp(float top) {
+  const auto turned = [](int bits) { return bits ^ (bits >> 31 & INT_MAX); };
+  return __int_as_float(turned(__reduce_max_sync(kAllLanes, turned(__float_as_int(top)))));
 }
 
-// Of a part or a row. `floor` is where to look for a cut, and may be wrong.
-template <typename T>
-struct Survey {
-  T top;
-  T floor;
-  T mass;
-};
-
-// Short times, by which small weights win a Race, have all their digits.
-__device__ float exponential_time(uint64_t seed, uint64_t index) {
-  const float uniform = static_cast<float>(random_bits(seed, index) | 1) * 0x1p-64F;
-  return -::log1pf(-::fmin(uniform, 1 - 0x1p-20F));
+__device__ double top_of_warp(double top) {
+  return reduce_warp(top, [](double a, double b) { return max_or_nan(a, b); });
 }
 
-// Of all entrants, the one with the largest weight over an exponential time wins, and it does so in
-// proportion to its weight.
-template <typename T>
-struct Race {
-  T mass;
-  float key;
-  int entrant;
-
-  __device__ Race operator+(const Race& other) const {
-    const bool wins = key > other.key || (key == other.key && entrant < other.entrant);
-    return {UnfusedPlus{}(mass, other.mass), wins ? key : other.key,
-            wins ? entrant : other.entrant};
+// Each lane reads one, so that tensors of settings cost one wait together.
+__device__ std::array<double, kSettings> read_settings(const Call& call, int64_t row) {
+  const auto setting = static_cast<Setting>(Crew::lane() % kSettings);
+  const double value = call.settings[setting][row];
+  if (!is_valid(setting, value)) {
+    CUDA_KERNEL_ASSERT_MSG(setting != kTemperature,
+                           "aten_ops: expected each temperature to be finite and at least 0");
+    CUDA_KERNEL_ASSERT_MSG(setting != kTopK, "aten_ops: expected each top_k to be at least 0");
+    CUDA_KERNEL_ASSERT_MSG(false, "aten_ops: expected each top_p and min_p to be in [0, 1]");
   }
+  const auto of = [&](Setting each) { return __shfl_sync(kAllLanes, value, each); };
+  return {of(kTemperature), of(kTopK), of(kTopP), of(kMinP)};
+}
+
+// Of a thread, a warp or a row. The mass is relative to the top. `floor` is where to look for a
+// cut, and may be wrong.
+template <typename T>
+struct alignas(16) Survey {
+  T top = -kInfinity<T>;
+  T mass = 0;
+  T floor = kInfinity<T>;
 };
 
-// A block's draw. Its weights are relative to `top`.
+// The same for a draw. The key is relative to the top too.
 template <typename T>
-struct Drawn {
-  T top;
-  T logit;
-  Race<T> race;
+struct alignas(16) Entry {
+  T top = -kInfinity<T>;
+  T mass = 0;
+  Race race;
 };
 
 template <typename scalar_t>
@@ -83,6 +83,7 @@ class RowSampler {
   using Own = Part<scalar_t>;
   using T = typename Own::T;
   using Batch = typename Own::Batch;
+  static constexpr int kRecords = Crew::kRecordsPerLane;
 
  public:
   // This runs while the part is on its way to shared memory.
@@ -93,199 +94,231 @@ class RowSampler {
         crew_(crew),
         result_(result),
         row_(call_.row_of(result_)),
-        rules_(call_, row_, arguments.tokens),
-        seed_(seed()),
-        time_(exponential_time(seed_, ~uint64_t{0} - (crew.rank * Own::threads() + Own::thread()))),
-        part_(part) {}
+        rules_(read_settings(call_, row_), arguments.tokens),
+        weigh_(Weigh<T>::at(rules_.temperature)),
+        part_(part) {
+    if (call_.job == Job::Draw) {
+      const auto [key, offset] = at::cuda::philox::unpack(arguments_.philox);
+      const uint64_t seed = call_.seed_of(row_, random_bits(random_bits(key, 1), offset));
+      inverse_time_ = inverse_time(seed, ~uint64_t{0} - entrant());
+      if (Crew::thread() == 0) {
+        kept_seed() = seed;
+      }
+    }
+  }
 
   __device__ void run() {
-    // Then each block draws with its own top, and the blocks meet only once.
-    const bool is_simple = call_.job == Job::Draw && (rules_.keeps_all() || rules_.is_greedy());
-    is_simple ? crew_.open<Drawn<T>>() : crew_.open<Survey<T>>();
-    if (Own::thread() == 0) {
-      memory().taken = 0;
+    if (Crew::thread() < 2) {
+      memory().taken[Crew::thread()] = 0;
     }
     part_.finish_staging();
-    Survey<T> survey = survey_part();
-    if (!is_simple) {
-      survey = survey_row(survey);
-      if (survey.top > -kInfinity<T>) {
-        find_cut(survey);
+    const Survey<T> own = survey_thread();
+    T top = top_of_warp(own.top);
+    T mass = -1;
+    // Otherwise each warp draws with its own top, and the blocks meet only once.
+    if (call_.job != Job::Draw || !(rules_.keeps_all() || rules_.is_greedy())) {
+      const Survey<T> survey = survey_row({top, weigh_.below(top)(own.top), own.floor});
+      top = survey.top;
+      if (top > -kInfinity<T>) {
+        mass = find_cut(survey, own.top);
       }
-      // No block ends before all have come here, and so have read what they need of its memory.
-      crew_.open<Drawn<T>>();
     }
     if (call_.job == Job::Filter || call_.job == Job::Mask) {
-      part_.write(reinterpret_cast<scalar_t*>(result_), [&](T logit, int /*index*/) {
-        return rules_.filtered(call_.job, logit, survey.top);
-      });
-      crew_.gather(Drawn<T>{});
-      return;
-    }
-    const Drawn<T>* const parts = crew_.gather(draw_from_part(survey.top));
-    if (call_.job == Job::Gradient) {
-      const Slopes<T> slopes(call_, row_, rules_, survey.top, merged(parts).race.mass);
-      const Weigh<T> weigh(survey.top, rules_.temperature);
-      part_.write(reinterpret_cast<scalar_t*>(result_),
-                  [&](T logit, int index) { return slopes(index, weigh(logit)); });
-    } else if (crew_.rank == 0 && Own::thread() < kWarpSize) {
-      const auto [top, logit, race] = merged(parts);
-      const T log_probability =
-          rules_.is_greedy() ? 0 : rules_.log_probability(logit, top, race.mass);
-      if (Own::thread() == 0) {
-        call_.indices[row_] = top > -kInfinity<T> ? race.entrant : -1;
-        *reinterpret_cast<T*>(result_) = top > -kInfinity<T> ? log_probability : kNaN<T>;
+      write([&](T logit, int /*index*/) { return rules_.filtered(call_.job, logit, top); });
+    } else if (call_.job == Job::Draw && rules_.is_greedy()) {
+      draw(top, 0, first_with(top));
+    } else {
+      mass = mass < 0 ? mass_of_thread(top) : mass;
+      if (call_.job == Job::Draw) {
+        draw(top, mass, {static_cast<float>(mass) * inverse_time_, entrant()});
+      } else {
+        const Slopes<T> slopes(call_, row_, rules_, top, survey_row({top, mass}).mass);
+        const Weigh<T> weigh = weigh_.below(top);
+        write([&](T logit, int index) { return slopes(index, weigh(logit)); });
       }
     }
+    crew_.leave();
   }
 
  private:
-  static __device__ SearchMemory<T>& memory() { return *dynamic_shared_memory<SearchMemory<T>>(); }
-
-  __device__ Survey<T> survey_part() const {
-    T top = -kInfinity<T>;
-    T floor = kInfinity<T>;
-    const auto same = [](T logit) { return logit; };
-    const bool has_floor = rules_.has_top_p() && rules_.top_k == 0;
-    part_.for_each([&](const Batch& batch) {
-      top = max_or_nan(top, batch.fold(same, max_or_nan<T>));
-      if (has_floor) {
-        const T least = batch.fold(same, [](T a, T b) { return ::fmin(a, b); });
-        floor = least > -kInfinity<T> ? ::fmin(floor, least) : floor;
-      }
-    });
-    // Each thread has a token at least as large as the lowest of their tops.
-    if (rules_.top_k > 0) {
-      const bool are_enough = rules_.top_k <= crew_.blocks * Own::threads();
-      floor = !are_enough ? -kInfinity<T> : top > -kInfinity<T> ? top : floor;
-    }
-    const Range<T> both = reduce_block(Range<T>{floor, top}, hull<T>);
-    return {both.high, both.low, 0};
+  __device__ SearchMemory<T>& memory() const {
+    return *crew_.shared<SearchMemory<T>>(kMeetingBytes);
   }
 
-  // Of this thread's tokens.
-  __device__ T mass_of(const Weigh<T>& weigh) const {
-    RunningSum<T> mass;
-    part_.for_each([&](const Batch& batch) { mass.add(batch.fold(weigh, std::plus<T>())); },
-                   rules_.top_k > 0);
+  // The search has no registers to spare for it.
+  static __device__ uint64_t& kept_seed() {
+    __shared__ uint64_t seed;
+    return seed;
+  }
+
+  __device__ int entrant() const { return crew_.rank * kMaxSamplingThreads + Crew::thread(); }
+
+  // The thread's top, and as a floor one of its tokens.
+  __device__ Survey<T> survey_thread() const {
+    Survey<T> own;
+    part_.for_each([&](const Batch& batch) {
+      own.top = max_or_nan(own.top, batch.fold([](T logit) { return logit; }, max_or_nan<T>));
+      own.floor = batch.logits[0] > -kInfinity<T> ? batch.logits[0] : own.floor;
+    });
+    return own;
+  }
+
+  __device__ T mass_of_thread(T top) const {
+    const Weigh<T> weigh = weigh_.below(top);
+    CompensatedSum<T> mass;
+    part_.for_each([&](const Batch& batch) { mass.add(batch.fold(weigh, std::plus<T>())); });
     return mass.total;
   }
 
-  // With the mass only if top-p comes first.
-  __device__ Survey<T> survey_row(Survey<T> own) const {
-    if (rules_.has_top_p() && rules_.top_k == 0) {
-      own.mass = reduce_block(mass_of({own.top, rules_.temperature}), std::plus<T>());
-    }
-    const Survey<T>* const parts = crew_.gather(own);
-    own = crew_.lane() < crew_.blocks ? parts[crew_.lane()]
-                                      : Survey<T>{-kInfinity<T>, kInfinity<T>, 0};
-    const Range<T> all = reduce_crew(Range<T>{own.floor, own.top}, hull<T>);
-    const T mass = own.mass * Weigh<T>(all.high, rules_.temperature)(own.top);
-    return {all.high, all.low, reduce_crew(mass, UnfusedPlus{})};
+  // For the leader: the top of the row, and its mass.
+  template <typename Record>
+  __device__ std::pair<T, T> merge(const std::array<Record, kRecords>& records) const {
+    const T top =
+        top_of_warp(fold_tree<kRecords>([&](int i) { return records[i].top; }, max_or_nan<T>));
+    const auto mass = [&](int i) { return records[i].mass * weigh_.below(top)(records[i].top); };
+    return {top, reduce_warp(fold_tree<kRecords>(mass, UnfusedPlus{}), UnfusedPlus{})};
   }
 
-  __device__ void find_cut(const Survey<T>& survey) {
+  // `own` has the top of the thread's warp.
+  __device__ Survey<T> survey_row(const Survey<T>& own) {
+    crew_.post(Survey<T>{own.top, reduce_warp(own.mass, UnfusedPlus{}), -top_of_warp(-own.floor)});
+    return crew_.follow([&] {
+      const auto records = crew_.records(Survey<T>{});
+      const auto [top_of_row, mass_of_row] = merge(records);
+      const T depth = fold_tree<kRecords>([&](int i) { return -records[i].floor; }, Max{});
+      return Survey<T>{top_of_row, mass_of_row, -top_of_warp(depth)};
+    });
+  }
+
+  // The survey has the mass of the threads' tops. Returns the mass that the thread keeps, or -1 if
+  // that is not known.
+  __device__ T find_cut(const Survey<T>& survey, T top_of_thread) {
     const T top = survey.top;
-    const Weigh<T> weigh(top, rules_.temperature);
-    Range<T> bracket{top == kInfinity<T> || rules_.is_greedy() ? top : -kLargest<T>, top};
-    const auto spread = [&](bool by_mass) {
-      const T low = ::fmax(top - rules_.reach(by_mass, arguments_.tokens), bracket.low);
+    const Weigh<T> weigh = weigh_.below(top);
+    Found<T> found{{}, top == kInfinity<T> || rules_.is_greedy() ? top : -kLargest<T>, -1};
+    const auto spread = [&](T reach) {
+      const T low = ::fmax(top - reach, found.low);
       return Range<T>{survey.floor <= top ? ::fmax(survey.floor, low) : low, top};
     };
     // So few tokens can all be ranked.
-    const bool is_short = arguments_.tokens <= SearchMemory<T>::kOwnCandidates;
+    const bool is_short = arguments_.tokens <= SearchMemory<T>::kOwnCandidates / 2;
     int turn = 0;
     if (rules_.top_k > 0) {
-      const Search<scalar_t, false> search{crew_, part_, rules_, weigh, memory(), turn};
-      part_.cut_at(search.run(bracket, spread(false), is_short ? 0 : arguments_.tokens));
-      bracket.high = top;
+      // Further down lie mostly masks, which would leave one bin for all other logits.
+      constexpr T kReach = 128;
+      Search<scalar_t, false> search(crew_, part_, rules_, weigh, top_of_thread, memory(), turn);
+      found = search.run({found.low, top}, spread(kReach), is_short ? 0 : arguments_.tokens);
+      part_.cut_at(found.cut);
     }
     if (rules_.has_top_p()) {
-      const Search<scalar_t, true> search{crew_, part_, rules_, weigh, memory(), turn};
-      part_.cut_at(search.run(bracket, spread(true), is_short ? 0 : survey.mass));
+      // All tokens that lie further down have less mass together than top-p leaves out.
+      const T share = (1 - rules_.top_p) * survey.mass;
+      const T reach = rules_.temperature * fast_log(arguments_.tokens * fast_reciprocal(share));
+      Search<scalar_t, true> search(crew_, part_, rules_, weigh, top_of_thread, memory(), turn);
+      const T places = arguments_.plan.part * fast_reciprocal(T(Crew::threads())) + Own::kBatch;
+      found = search.run({found.low, top}, spread(reach),
+                         is_short || rules_.top_k > 0 ? 0 : survey.mass * places);
+      part_.cut_at(found.cut);
     }
     if (rules_.min_p > 0 || top == kInfinity<T>) {
       part_.cut_at(rules_.cut_by_min_p(top));
+      return -1;
+    }
+    return found.mass;
+  }
+
+  template <typename Value>
+  __device__ void write(const Value& value) const {
+    crew_.finish_reading();
+    part_.write(reinterpret_cast<scalar_t*>(result_), value);
+  }
+
+  // The entrant is the index of the thread's first token that has this logit.
+  __device__ Race first_with(T top) const {
+    Race first;
+    part_.for_each([&](const Batch& batch) {
+      const uint32_t marks = batch.marks([&](T logit) { return logit == top; });
+      if (marks != 0) {
+        first = first + Race{1, batch.index(__ffs(static_cast<int>(marks)) - 1)};
+      }
+    });
+    return first;
+  }
+
+  // The thread's mass and key are relative to `own_top`, which all of its warp have.
+  __device__ void draw(T own_top, T own_mass, const Race& own) {
+    crew_.post(Entry<T>{own_top, reduce_warp(own_mass, UnfusedPlus{}), own.over_warp()});
+    if (!Crew::is_leader()) {
+      crew_.finish_reading();
+      return;
+    }
+    const auto entries = crew_.records(Entry<T>{});
+    const auto [top, mass] = merge(entries);
+    crew_.finish_reading();
+    const Weigh<T> weigh = weigh_.below(top);
+    const auto scaled = [&, top = top](int i) {
+      const T factor = rules_.is_greedy() ? entries[i].top == top : weigh(entries[i].top);
+      return Race{entries[i].race.key * static_cast<float>(factor), entries[i].race.entrant};
+    };
+    const int winner = fold_tree<kRecords>(scaled, std::plus<Race>()).over_warp().entrant;
+    if (!(top > -kInfinity<T>) || rules_.is_greedy()) {
+      if (crew_.rank == 0) {
+        top > -kInfinity<T> ? report(winner, 0) : report(-1, kNaN<T>);
+      }
+    } else if (winner / kMaxSamplingThreads == crew_.rank) {
+      const int index = draw_token(winner % kMaxSamplingThreads, weigh);
+      report(index, rules_.log_probability(part_[index], top, mass));
     }
   }
 
-  __device__ uint64_t seed() const {
-    const auto [key, offset] = at::cuda::philox::unpack(arguments_.philox);
-    return call_.seed_of(row_, random_bits(random_bits(key, 1), offset));
+  // For the leader: one of a thread's tokens.
+  __device__ int draw_token(int thread, const Weigh<T>& weigh) const {
+    const auto race = [&](int place) {
+      const int index = part_.index(place, thread);
+      const T logit = index < part_.end() ? part_[index] : -kInfinity<T>;
+      return Race{static_cast<float>(weigh(logit)) * inverse_time(kept_seed(), index), index};
+    };
+    Race best;
+#pragma unroll 1
+    for (int place = Crew::lane(); part_.index(place, thread) < part_.end();
+         place += 2 * kWarpSize) {
+      best = best + (race(place) + race(place + kWarpSize));
+    }
+    return best.over_warp().entrant;
   }
 
-  // The threads race, and then the winner's tokens do. The key is that of the first race.
-  __device__ Drawn<T> draw_from_part(T top) const {
-    const auto run = [](const Race<T>& own) { return reduce_block(own, std::plus<Race<T>>()); };
-    const int thread = Own::thread();
-    if (call_.job == Job::Draw && rules_.is_greedy()) {
-      Race<T> first{0, 0, INT_MAX};
-      const auto find = [&](const Batch& batch) {
-#pragma unroll
-        for (int i = 0; i < Own::kBatch; ++i) {
-          first = batch.logits[i] == top ? first + Race<T>{0, 1, batch.index(i)} : first;
-        }
-      };
-      part_.for_each(find, true, top);
-      return {top, top, run(first)};
+  __device__ void report(int index, T log_probability) const {
+    if (Crew::lane() == 0) {
+      call_.indices[row_] = index;
+      *reinterpret_cast<T*>(result_) = log_probability;
     }
-
-    const Weigh<T> weigh(top, rules_.temperature);
-    const T mass = mass_of(weigh);
-    const Race<T> of_threads = run({mass, static_cast<float>(mass) / time_, thread});
-    Race<T> own{0, 0, INT_MAX};
-    const int stride = Own::threads() * Own::kWidth;
-    for (int i = thread / Own::kWidth * stride + of_threads.entrant * Own::kWidth +
-                 thread % Own::kWidth;
-         i < part_.length(); i += Own::threads() * Own::threads()) {
-      const int index = part_.first() + i;
-      own =
-          own + Race<T>{0, static_cast<float>(weigh(part_[index])) / exponential_time(seed_, index),
-                        index};
-    }
-    const int index = run(own).entrant;
-    return {top, index < INT_MAX ? part_[index] : top, {of_threads.mass, of_threads.key, index}};
-  }
-
-  // A whole warp calls this.
-  __device__ Drawn<T> merged(const Drawn<T>* parts) const {
-    const auto [own_top, logit, own] = crew_.lane() < crew_.blocks
-                                           ? parts[crew_.lane()]
-                                           : Drawn<T>{-kInfinity<T>, 0, {0, 0, INT_MAX}};
-    const T top = reduce_crew(own_top, max_or_nan<T>);
-    const T factor =
-        rules_.is_greedy() ? own_top == top : Weigh<T>(top, rules_.temperature)(own_top);
-    const Race<T> race =
-        reduce_crew(Race<T>{own.mass * factor, own.key * static_cast<float>(factor), own.entrant},
-                    std::plus<Race<T>>());
-    return {top, reduce_crew(own.entrant == race.entrant ? logit : -kInfinity<T>, Max{}), race};
   }
 
   const SamplingArguments& arguments_;
   const Call& call_;
-  const Crew crew_;
+  Crew crew_;
   char* const result_;
   const int64_t row_;
   const Rules<T> rules_;
-  const uint64_t seed_;
-  const float time_;  // in the race of the threads
+  const Weigh<T> weigh_;
   Own part_;
+  float inverse_time_ = 0;  // in the race of the threads
 };
 
 template <typename scalar_t>
 __global__ void __launch_bounds__(kMaxSamplingThreads, sizeof(scalar_t) == 8 ? 1 : 3)
     sampling_kernel(const __grid_constant__ SamplingArguments arguments) {
-  const int blocks = arguments.plan.blocks;
-  const Crew crew{blocks, static_cast<int>(blockIdx.x) & (blocks - 1)};
+  const unsigned blocks = arguments.plan.blocks;
+  const Crew crew(arguments.plan.blocks, static_cast<int>(blockIdx.x % blocks));
   const Row operands{arguments.rows.locate(blockIdx.x / blocks)};
-  overlap_with_neighbours();
   const int first = ::min(crew.rank * arguments.plan.part, arguments.tokens);
   using Own = Part<scalar_t>;
-  auto* const slots = dynamic_shared_memory<typename Own::Packed>() +
-                      search_bytes(sizeof(typename Own::T)) / kPackBytes;
+  auto* const slots =
+      crew.shared<typename Own::Packed>(kMeetingBytes + search_bytes(sizeof(typename Own::T)));
   const Own part(operands.operand<const scalar_t>(1), arguments.step, first,
                  ::min(arguments.plan.part, arguments.tokens - first), slots,
                  arguments.plan.is_staged);
+  overlap_with_neighbours();
   part.start_staging();
   RowSampler<scalar_t>(arguments, crew, part, operands.data[0]).run();
 }

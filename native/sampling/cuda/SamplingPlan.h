@@ -9,10 +9,21 @@
 namespace aten_ops::native::cuda {
 
 inline constexpr int kMaxSamplingThreads = 256;
-inline constexpr int kMostBatchedPacks = 4;
-// The shared memory of the search for a cut, for logits that are computed in this many bytes.
+
+// The tokens that a thread handles at a time.
+constexpr int batch_tokens(int element_bytes) {
+  return element_bytes == 8 ? 8 : 16;
+}
+
+inline constexpr int kBatchesPerRound = 4;
+
+// A block's shared memory has room for meetings, then for the search for a cut, and then for
+// tokens.
+inline constexpr int kMeetingBytes = 640;
+
+// For logits that are computed in this many bytes.
 constexpr int search_bytes(int opmath_bytes) {
-  return opmath_bytes == 8 ? 20 * 1024 : 9 * 1024;
+  return opmath_bytes == 8 ? 20 * 1024 : 10 * 1024;
 }
 
 // Rows are no part of it, so that a row's bits do not depend on its batch.

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cooperative_groups/reduce.h>
-
-#include "native/sampling/cuda/Crew.cuh"
+#include "native/core/CompensatedSum.h"
+#include "native/sampling/cuda/Histogram.cuh"
 #include "native/sampling/cuda/Part.cuh"
+#include "native/sampling/cuda/Weigh.cuh"
 
 // Finds where the tokens, in order of rank, reach a count or a mass. That is a quickselect. A
 // histogram guesses a narrow range of logits, and a pass then measures what lies above it and in
@@ -12,58 +12,36 @@
 namespace aten_ops::native::cuda {
 
 template <typename T>
-struct Range {
-  T low;
-  T high;
-};
-
-// Of the tokens above a range, and of those inside it. An Amount is a count or a mass.
-template <typename T, typename Amount>
-struct Tally {
-  T least;
-  T most;
-  Amount above;
-  Amount inside;
-  int count;
-
-  template <typename Other>
-  __device__ Tally operator+(const Tally<T, Other>& other) const {
-    return {::fmin(least, other.least), ::fmax(most, other.most), above + other.above,
-            inside + other.inside, count + other.count};
-  }
-};
-
-template <typename T>
 struct SearchMemory {
-  static constexpr int kBins = kWarpSize * kWarpSize;
-  static constexpr int kOwnCandidates = 128;
-  static constexpr int kAllCandidates = 512;
+  static constexpr int kOwnCandidates = 256;
+  static constexpr int kAllCandidates = 480;
 
   // Amounts in fixed point add up alike in any order.
   using Units = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
 
-  struct Ranked {
-    sampling::Cut<T> rank;
-    Units units;
-  };
-
-  struct Histogram {
-    uint32_t fine[kBins + kWarpSize];  // with a spare one for each lane
-    uint32_t coarse[kWarpSize];
+  struct All {
+    sampling::Cut<T> ranks[kAllCandidates];
+    Units units[kAllCandidates];
   };
 
   union {
     Histogram histogram;
-    Ranked all[kAllCandidates];
+    All all;
   };
   // Peers may still read those of one measurement during the next, so there are two.
   sampling::Cut<T> own[2][kOwnCandidates];
-  union Tallies {
-    Tally<T, int> of_counts;
-    Tally<T, T> of_masses;
-  } tallies[2];
-  int taken;  // of `own`
-  int bin;
+  int taken[2];
+  sampling::Cut<T> last_of_warp[Crew::kMostWarps];
+  int ties_of_warp[Crew::kMostWarps];
+  int2 tie;
+};
+
+// What a search has found.
+template <typename T>
+struct Found {
+  sampling::Cut<T> cut;  // it holds for this block's part
+  T low;                 // no logit of the row that is kept lies below
+  T mass;                // of the thread's tokens that are kept, or -1 if that is not known
 };
 
 template <typename scalar_t, bool ByMass>
@@ -74,271 +52,329 @@ class Search {
   using Cut = sampling::Cut<T>;
   using Memory = SearchMemory<T>;
   using Amount = std::conditional_t<ByMass, T, int>;
-  using OfBlock = Tally<T, Amount>;
-  using OfRow = Tally<T, std::conditional_t<ByMass, double, int>>;
 
   static_assert(sizeof(Memory) <= search_bytes(sizeof(T)));
+  static_assert(Row::kRound <= 64);
+
+  struct Count {
+    int total = 0;
+    __device__ void add(int term) { total += term; }
+  };
+  using Sum = std::conditional_t<ByMass, CompensatedSum<T>, Count>;
+
+  // Of the tokens above a range, and of those inside it.
+  struct alignas(16) Tally {
+    T least = kInfinity<T>;
+    T most = -kInfinity<T>;
+    Amount above = 0;
+    Amount inside = 0;
+
+    __device__ Tally operator+(const Tally& other) const {
+      return {::fmin(least, other.least), ::fmax(most, other.most), above + other.above,
+              inside + other.inside};
+    }
+  };
+
+  struct Guess {
+    int bin;
+    T mass;
+  };
 
  public:
-  const Crew& crew;
-  const Row& part;
-  const sampling::Rules<T>& rules;
-  const Weigh<T> weigh;
-  Memory& memory;
-  int& turn;
-  mutable int count_of_peer = 0;  // in the last measurement, of block crew.lane()
+  // `turn` lasts from one search to the next.
+  __device__ Search(Crew& crew, const Row& part, const sampling::Rules<T>& rules,
+                    const Weigh<T>& weigh, T top_of_thread, Memory& memory, int& turn)
+      : crew_(crew),
+        part_(part),
+        rules_(rules),
+        weigh_(weigh),
+        top_of_thread_(top_of_thread),
+        memory_(memory),
+        turn_(turn) {}
 
-  // Gives a cut that holds for this block's part. It lies in `found`, which the search narrows, and
-  // likely in `spread`. `total` is the amount of all tokens, or 0 to measure them all first.
-  __device__ Cut run(Range<T>& found, Range<T> spread, double total) const {
+  // The cut lies in `bracket`, and likely in `spread`. The amount of all tokens is at most `bound`,
+  // or that is 0, to measure them all first.
+  __device__ Found<T> run(Range<T> bracket, Range<T> spread, T bound) {
     // Without this, rounding could send the search from one side of a range to the other.
-    constexpr double kSlack = ByMass ? std::numeric_limits<T>::epsilon() : 0;
-    Range<T> bracket = found;
-    double above = 0;
-    double goal = ByMass ? rules.goal(total) : rules.top_k;
-    bool guesses = total > 0 && spread.low < spread.high;
-    found = total > 0 && !guesses ? spread : bracket;
-    while (true) {
+    constexpr Amount kSlack = std::numeric_limits<Amount>::epsilon();
+    Amount goal = 0;  // until the whole mass is known
+    Amount need = 0;
+    bool guesses = bound > 0 && spread.low < spread.high;
+    bool by_tops = !ByMass && rules_.top_k <= ::min(Memory::kOwnCandidates / 2,
+                                                    crew_.blocks * Crew::threads() / 4);
+    Range<T> range = bracket;
+    for (;; by_tops = false) {
       if (guesses) {
-        found = guess(bracket, spread, goal - above, total);
+        const auto [guessed, mass] = guess(bracket, spread, need, bound, by_tops);
+        goal = goal == 0 ? goal_of(mass) : goal;
+        range = guessed;
       }
-      const OfRow tally = measure(found);
-      goal = ByMass && goal == 0 ? rules.goal(tally.inside) : goal;
+      const Tally tally = measure(range);
+      goal = goal == 0 ? goal_of(tally.inside) : goal;
+      need = goal - tally.above;
       guesses = false;
-      if (goal * (1 + kSlack) <= tally.above && found.high < bracket.high) {
-        found = bracket = {::nextafter(found.high, kInfinity<T>), bracket.high};
-      } else if (goal * (1 - kSlack) > tally.above + tally.inside && found.low > bracket.low) {
-        found = bracket = {bracket.low, ::nextafter(found.low, -kInfinity<T>)};
-      } else if (fits(tally)) {
-        return rank(found, tally, goal - tally.above);
+      if (need <= -goal * kSlack && range.high < bracket.high) {
+        range = bracket = {::nextafter(range.high, kInfinity<T>), bracket.high};
+      } else if (need - goal * kSlack > tally.inside && range.low > bracket.low) {
+        range = bracket = {bracket.low, ::nextafter(range.low, -kInfinity<T>)};
+      } else if (candidates_fit()) {
+        const Cut cut = rank(range, static_cast<T>(tally.inside), need);
+        return {cut, range.low, mass_kept_by(cut)};
       } else if (tally.least == tally.most) {
-        return break_ties(tally.most, goal - tally.above);
-      } else if (goal - tally.above >= tally.inside) {
-        return Cut::at_least(found.low);
+        return {break_ties(tally.most, need), range.low, -1};
+      } else if (need >= tally.inside) {
+        return {Cut::at_least(range.low), range.low, -1};
       } else {
         spread = bracket = {tally.least, tally.most};
-        above = tally.above;
-        total = tally.inside;
+        bound = static_cast<T>(tally.inside);
         guesses = true;
       }
     }
   }
 
  private:
-  static __device__ int lane() { return Row::thread() % kWarpSize; }
-  static __device__ int warp() { return Row::thread() / kWarpSize; }
-  static __device__ int warps() { return Row::threads() / kWarpSize; }
-
   __device__ Amount amount(T logit) const {
     if constexpr (ByMass) {
-      return weigh(logit);
+      return weigh_(logit);
     } else {
       return 1;
     }
   }
 
-  __device__ OfBlock* own_tally() const {
+  __device__ Amount goal_of(T mass) const {
     if constexpr (ByMass) {
-      return &memory.tallies[turn].of_masses;
+      return rules_.goal(mass);
     } else {
-      return &memory.tallies[turn].of_counts;
+      return rules_.top_k;
     }
   }
 
-  static __device__ uint32_t rounded_up(T value) {
-    return sizeof(T) == 4 ? __float2uint_ru(static_cast<float>(value)) : __double2uint_ru(value);
-  }
-
-  // After top-k, or for it, most packs hold nothing of interest.
-  __device__ bool are_few() const { return rules.top_k > 0; }
-
-  // A part of `bracket` in which the tokens of `spread` likely reach `need`, out of `total`.
-  __device__ Range<T> guess(Range<T> bracket, Range<T> spread, double need, double total) const {
-    constexpr int kBins = Memory::kBins;
-    auto& histogram = memory.histogram;
-    __syncthreads();
-    for (int bin = Row::thread(); bin < kBins + kWarpSize; bin += Row::threads()) {
-      histogram.fine[bin] = 0;
+  // A part of `bracket` in which the tokens of `spread` likely reach `need`, or the goal if that is
+  // 0, and the mass of all tokens. The k-th of the threads' tops lies a little below a small
+  // top-k's cut, and takes no pass to find.
+  __device__ std::pair<Range<T>, T> guess(Range<T> bracket, Range<T> spread, Amount need, T bound,
+                                          bool by_tops) {
+    const Bins<T> bins(spread);
+    T scale = 1;
+    if constexpr (ByMass) {
+      const T whole = ::fmax(weigh_(spread.high), bound * T(0x1p-8));
+      scale = ::fmin(T(0x1p23) * fast_reciprocal(whole), kLargest<T>);
     }
-    __syncthreads();
-    // Halves cannot overflow. Bins are centred on multiples of their width.
-    const T half_high = spread.high / 2;
-    const T per_half = ::fmin((kBins - 1) / (half_high - spread.low / 2), kLargest<T>);
-    const T per_amount = ByMass ? ::fmin(T(0x1p31) / static_cast<T>(total), kLargest<T>) : 1;
-    const auto add = [&](const Batch& batch) {
-#pragma unroll
-      for (const T logit : batch.logits) {
-        const auto depth = static_cast<float>(::fma(logit, T(-0.5), half_high) * per_half);
-        const uint32_t bin = __float_as_uint(depth + 0x1p23F) % kBins;
-        const uint32_t units = ByMass ? rounded_up(weigh(logit) * per_amount) : 1;
-        // A branch around each atomic takes several times as long as adding to a spare bin.
-        const bool counts = (logit >= spread.low) & (logit <= spread.high);
-        atomicAdd(&histogram.fine[counts ? bin : kBins + lane()], units);
-      }
-    };
-    part.for_each(add, are_few(), spread.low);
-    __syncthreads();
-    for (int group = warp(); group < kWarpSize; group += warps()) {
-      const uint32_t sum = __reduce_add_sync(kAllLanes, histogram.fine[group * kWarpSize + lane()]);
-      if (lane() == 0) {
-        histogram.coarse[group] = sum;
-      }
+    Histogram& histogram = memory_.histogram;
+    histogram.clear();
+    Sum own;
+    if (by_tops) {
+      histogram.add(bins.of(top_of_thread_), 1);
+    } else {
+      part_.for_each([&](const Batch& batch) {
+        const auto add = [&](T logit) {
+          const Amount each = amount(logit);
+          histogram.add(bins.of(logit), ByMass ? rounded_product(static_cast<T>(each), scale) : 1);
+          return each;
+        };
+        own.add(batch.fold(add, std::plus<Amount>()));
+      });
     }
-    crew.sync();
-    if (warp() == 0) {
-      const double scaled = ByMass ? need * per_amount * (1 - 0x1p-20) : need;
-      uint32_t units = ::max(static_cast<uint32_t>(::fmax(scaled, 0.0)), 1U);
-      const int group = descend(histogram.coarse, units);
-      const int bin = group < 0 ? -1 : descend(histogram.fine + group * kWarpSize, units);
-      if (lane() == 0) {
-        memory.bin = group < 0 ? -1 : group * kWarpSize + bin;
-      }
-    }
-    __syncthreads();
+    const T of_warp = ByMass ? reduce_warp(static_cast<T>(own.total), UnfusedPlus{}) : 0;
+    histogram.add_up_groups();
+    crew_.post(of_warp);
+    const auto [bin, mass] = crew_.follow([&] {
+      const auto records = crew_.records(T(0));
+      const uint32_t of_group = histogram.of_group(crew_);
+      const T all = ByMass ? sum_of(records) : 0;
+      const T units = static_cast<T>(need == 0 ? goal_of(all) : need) * scale;
+      return Guess{histogram.find(crew_, of_group, static_cast<uint32_t>(::fmax(units, T(1)))),
+                   all};
+    });
 
-    // A little more than the bin, for tokens on its edges.
-    const auto edge = [&](T bins_down) {
-      const T half = half_high - bins_down / per_half;
-      return ::fmin(::fmax(2 * half, bracket.low), bracket.high);
-    };
-    const int bin = memory.bin;
+    const auto within = [&](T logit) { return ::fmin(::fmax(logit, bracket.low), bracket.high); };
     Range<T> range{bracket.low, spread.low};
     if (bin >= 0) {
-      range = {edge(bin + T(0.5625)), edge(bin - T(0.5625))};
+      range = {within(bins.around(bin).low),
+               by_tops ? bracket.high : within(bins.around(bin).high)};
     }
-    if (range.low == bracket.low && range.high == bracket.high) {
+    if (!by_tops && range.low == bracket.low && range.high == bracket.high) {
       const T middle = range.low / 2 + range.high / 2;
       range.low = middle > range.low && middle < range.high ? middle : range.high;
     }
-    return range;
+    return {range, mass};
   }
 
-  // For a warp: the first of 32 bins at which the sums over all blocks reach `units`, or -1. It
-  // takes those of the bins before from `units`.
-  __device__ int descend(uint32_t* bins, uint32_t& units) const {
-    uint32_t own = 0;
-#pragma unroll 8
-    for (int peer = 0; peer < crew.blocks; ++peer) {
-      own += *crew.in(peer, bins + lane());
+  // Calls visit(token) for the tokens of `marks_`, whose bit 0 stands for place `first`.
+  template <typename Visit>
+  __device__ void for_each_marked(int first, const Visit& visit) const {
+#pragma unroll 1
+    for (uint64_t rest = marks_; rest != 0; rest &= rest - 1) {
+      const int index = part_.index(first + __ffsll(static_cast<int64_t>(rest)) - 1);
+      visit(Cut{part_[index], index});
     }
-    uint32_t through = own;
-#pragma unroll
-    for (int distance = 1; distance < kWarpSize; distance *= 2) {
-      const uint32_t before = __shfl_up_sync(kAllLanes, through, distance);
-      through += lane() >= distance ? before : 0;
-    }
-    const int first = __ffs(static_cast<int>(__ballot_sync(kAllLanes, through >= units))) - 1;
-    units -= __shfl_sync(kAllLanes, through - own, ::max(first, 0));
-    return first;
   }
 
-  // Each block also keeps some of its tokens in the range.
-  __device__ OfRow measure(Range<T> range) const {
-    turn ^= 1;
-    RunningSum<Amount> above;
-    RunningSum<Amount> inside;
-    OfBlock own{kInfinity<T>, -kInfinity<T>, 0, 0, 0};
-    int slot = 0;
-    const auto add = [&](const Batch& batch) {
-      const auto if_above = [&](T logit) {
-        const Amount each = amount(logit);
-        return logit > range.high ? each : Amount(0);
-      };
-      above.add(batch.fold(if_above, std::plus<Amount>()));
-      const auto bit = [&](int i) {
-        return (batch.logits[i] >= range.low) & !(batch.logits[i] > range.high) ? 1U << i : 0U;
-      };
-      uint32_t rest = fold_tree<Row::kBatch>(bit, std::bit_or<uint32_t>());
-      for (; rest != 0; rest &= rest - 1) {
-        const int index = batch.index(__ffs(static_cast<int>(rest)) - 1);
-        const T logit = part[index];
-        inside.add(amount(logit));
-        own = own + OfBlock{logit, logit, 0, 0, 1};
-        slot = slot < Memory::kOwnCandidates ? atomicAdd(&memory.taken, 1) : slot;
-        if (slot < Memory::kOwnCandidates) {
-          memory.own[turn][slot] = {logit, index};
+  // Each block also keeps its tokens in the range as candidates, as far as they fit.
+  __device__ Tally measure(Range<T> range) {
+    turn_ ^= 1;
+    Sum above;
+    Sum inside;
+    Tally own;
+    marks_ = 0;
+#pragma unroll 1
+    for (int first = 0; part_.reaches(first); first += Row::kRound) {
+      marks_ = 0;
+      const auto add = [&](const Batch& batch) {
+        const auto is_above = [&](T logit) { return logit > range.high; };
+        const uint32_t higher = batch.marks(is_above);
+        const uint32_t inside = batch.marks([&](T logit) { return logit >= range.low; }) & ~higher;
+        marks_ |= uint64_t{inside} << (batch.place - first);
+        if constexpr (ByMass) {
+          const auto if_above = [&](T logit) {
+            return weigh_(logit) * static_cast<T>(is_above(logit));
+          };
+          above.add(batch.fold(if_above, std::plus<T>()));
+        } else {
+          above.add(__popc(higher));
         }
-      }
-    };
-    part.for_each(add, are_few(), range.low);
-    own.above = above.total;
+      };
+      part_.for_each_of_round(first, add);
+      int slot = marks_ != 0 ? atomicAdd(&memory_.taken[turn_], __popcll(marks_)) : 0;
+      for_each_marked(first, [&](const Cut& token) {
+        inside.add(amount(token.logit));
+        own = own + Tally{token.logit, token.logit};
+        if (slot < Memory::kOwnCandidates) {
+          memory_.own[turn_][slot++] = token;
+        }
+      });
+    }
+    own.above = above_of_thread_ = above.total;
     own.inside = inside.total;
-    own = reduce_block(own, [](const OfBlock& a, const OfBlock& b) { return a + b; });
-    if (Row::thread() == 0) {
-      *own_tally() = own;
-      memory.taken = 0;
+    crew_.post(reduce_warp(own, std::plus<Tally>()));
+
+    count_of_peer_ = Crew::lane() < crew_.blocks ? Crew::in(Crew::lane(), memory_.taken[turn_]) : 0;
+    if (Crew::thread() == 0) {
+      memory_.taken[turn_ ^ 1] = 0;
     }
-    crew.sync();
-    OfRow all{kInfinity<T>, -kInfinity<T>, 0, 0, 0};
-    if (crew.lane() < crew.blocks) {
-      all = all + *crew.in(crew.lane(), own_tally());
-    }
-    count_of_peer = all.count;
-    return reduce_crew(all, [](const OfRow& a, const OfRow& b) { return a + b; });
+    return crew_.follow([&] { return sum_of(crew_.records(Tally{})); });
   }
 
-  __device__ bool fits(const OfRow& tally) const {
-    return __all_sync(kAllLanes, count_of_peer <= Memory::kOwnCandidates) != 0 &&
-           tally.count <= Memory::kAllCandidates;
+  template <typename Record>
+  static __device__ Record sum_of(const std::array<Record, Crew::kRecordsPerLane>& records) {
+    const auto record = [&](int i) { return records[i]; };
+    return reduce_warp(fold_tree<Crew::kRecordsPerLane>(record, std::plus<Record>()),
+                       std::plus<Record>());
   }
 
-  __device__ int count_of(int peer) const { return __shfl_sync(kAllLanes, count_of_peer, peer); }
+  __device__ int count_of(int peer) const { return __shfl_sync(kAllLanes, count_of_peer_, peer); }
 
   __device__ int count_before(int peer) const {
-    return __reduce_add_sync(kAllLanes, lane() < peer ? count_of_peer : 0);
+    return __reduce_add_sync(kAllLanes, Crew::lane() < peer ? count_of_peer_ : 0);
   }
 
-  // The last of this block's tokens in `range` that less than `need` lies ahead of, in that range.
-  __device__ Cut rank(Range<T> range, const OfRow& tally, double need) const {
-    namespace cg = cooperative_groups;
+  __device__ bool candidates_fit() const {
+    return (__all_sync(kAllLanes, count_of_peer_ <= Memory::kOwnCandidates) != 0) &
+           (count_before(crew_.blocks) <= Memory::kAllCandidates);
+  }
+
+  // The last of this block's candidates that less than `need` of their amount lies ahead of.
+  __device__ Cut rank(Range<T> range, T inside, Amount need) const {
     using Units = typename Memory::Units;
     constexpr T kWhole = Units{1} << (8 * sizeof(Units) - 1);
-    const auto inside = static_cast<T>(tally.inside);
-    for (int peer = warp(); peer < crew.blocks; peer += warps()) {
+    // The cut lies among weights that are too small for this only by rounding.
+    const T scale = ByMass ? ::rint(::fmin(kWhole * fast_reciprocal(inside), kLargest<T>)) : 1;
+#pragma unroll 1
+    for (int peer = Crew::warp(); peer < crew_.blocks; peer += Crew::warps()) {
       const int first = count_before(peer);
-      for (int i = lane(), count = count_of(peer); i < count; i += kWarpSize) {
-        const Cut token = *crew.in(peer, &memory.own[turn][i]);
-        const T units = ByMass ? ::rint(weigh(token.logit) / inside * kWhole) : 1;
-        memory.all[first + i] = {token, units > 0 ? static_cast<Units>(units) : 0};
+#pragma unroll 1
+      for (int i = Crew::lane(), count = count_of(peer); i < count; i += kWarpSize) {
+        const Cut token = Crew::in(peer, memory_.own[turn_][i]);
+        memory_.all.ranks[first + i] = token;
+        memory_.all.units[first + i] = static_cast<Units>(::rint(amount(token.logit) * scale));
       }
     }
+    const auto limit =
+        static_cast<Units>(::ceil(::fmin(::fmax(need * scale, T(0)), T(1.5) * kWhole)));
+    const int all = count_before(crew_.blocks);
     __syncthreads();
-    const double limit = ByMass ? need / tally.inside * kWhole : need;
-    const auto lanes = cg::tiled_partition<kWarpSize>(cg::this_thread_block());
     Cut last = Cut::above(range.high);
-    for (int i = warp(), count = count_of(crew.rank); i < count; i += warps()) {
-      const Cut token = memory.own[turn][i];
+#pragma unroll 1
+    for (int i = Crew::warp(), count = count_of(crew_.rank); i < count; i += Crew::warps()) {
+      const Cut token = memory_.own[turn_][i];
       Units ahead = 0;
-      for (int other = lane(); other < tally.count; other += kWarpSize) {
-        ahead += memory.all[other].rank.is_before(token) ? memory.all[other].units : 0;
+#pragma unroll 2
+      for (int other = Crew::lane(); other < all; other += kWarpSize) {
+        const Units units = memory_.all.units[other];
+        ahead += Cut(memory_.all.ranks[other]).is_before(token) ? units : 0;
       }
-      if (static_cast<double>(cg::reduce(lanes, ahead, cg::plus<Units>())) < limit) {
+      if (reduce_warp(ahead, cooperative_groups::plus<Units>()) < limit) {
         last = last.looser(token);
       }
     }
-    return reduce_block(last, [](const Cut& a, const Cut& b) { return a.looser(b); });
+    if (Crew::lane() == 0) {
+      memory_.last_of_warp[Crew::warp()] = last;
+    }
+    __syncthreads();
+    const auto of_warp = [&](int warp) { return memory_.last_of_warp[warp & (Crew::warps() - 1)]; };
+    return fold_tree<Crew::kMostWarps>(of_warp, [](Cut a, Cut b) { return a.looser(b); });
   }
 
-  // Keeps the first of the tokens that have `logit`, until they reach `need`.
+  // The last measurement has all that it takes, unless the thread has more tokens than marks.
+  __device__ T mass_kept_by(const Cut& cut) const {
+    if (!ByMass || part_.reaches(Row::kRound)) {
+      return -1;
+    }
+    CompensatedSum<T> mass{static_cast<T>(above_of_thread_)};
+    for_each_marked(0, [&](const Cut& token) {
+      mass.add(cut.keeps(token.logit, token.index) ? weigh_(token.logit) : 0);
+    });
+    return mass.total;
+  }
+
+  // Keeps the first of the tokens that have `logit`, until they reach `need`. Each thread counts
+  // them in a segment, and the one where they do is divided again.
   __device__ Cut break_ties(T logit, double need) const {
-    const double wanted = ::ceil(need / amount(logit)) - count_before(crew.rank);
-    if (const int all = count_of(crew.rank); !(wanted > 0) || wanted >= all) {
+    const double wanted = ::ceil(need / amount(logit)) - count_before(crew_.rank);
+    if (const int all = count_of(crew_.rank); !(wanted > 0) || wanted >= all) {
       return wanted > 0 ? Cut::at_least(logit) : Cut::above(logit);
     }
     auto rest = static_cast<int>(wanted);
-    int begin = part.first();
-    for (int end = begin + part.length(); end - begin > 1;) {
-      const int middle = begin + (end - begin) / 2;
+    int begin = part_.first();
+#pragma unroll 1
+    for (int length = part_.end() - begin; length > 1;) {
+      const int end = ::min(begin + length, part_.end());
+      length = (length + Crew::threads() - 1) / Crew::threads() | 1;  // odd, for the banks
+      const int first = begin + Crew::thread() * length;
       int count = 0;
-      for (int index = begin + Row::thread(); index < middle; index += Row::threads()) {
-        count += part[index] == logit ? 1 : 0;
+#pragma unroll 4
+      for (int index = first; index < ::min(first + length, end); ++index) {
+        count += part_[index] == logit ? 1 : 0;
       }
-      count = reduce_block(count, std::plus<int>());
-      (count >= rest ? end : begin) = middle;
-      rest -= count >= rest ? 0 : count;
+      const int through = cooperative_groups::inclusive_scan(this_warp(), count);
+      if (Crew::lane() == kWarpSize - 1) {
+        memory_.ties_of_warp[Crew::warp()] = through;
+      }
+      __syncthreads();
+      rest -= through - count +
+              __reduce_add_sync(
+                  kAllLanes, Crew::lane() < Crew::warp() ? memory_.ties_of_warp[Crew::lane()] : 0);
+      if (rest > 0 && rest <= count) {
+        memory_.tie = {first, rest};
+      }
+      __syncthreads();
+      begin = memory_.tie.x;
+      rest = memory_.tie.y;
     }
     return {logit, begin};
   }
+
+  Crew& crew_;
+  const Row& part_;
+  const sampling::Rules<T>& rules_;
+  const Weigh<T> weigh_;
+  const T top_of_thread_;
+  Memory& memory_;
+  int& turn_;
+  // Of the last measurement.
+  uint64_t marks_ = 0;  // the thread's last tokens in the range
+  Amount above_of_thread_ = 0;
+  int count_of_peer_ = 0;  // the tokens in the range of block Crew::lane()
 };
 
 }  // namespace aten_ops::native::cuda
