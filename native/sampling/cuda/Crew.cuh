@@ -2,7 +2,6 @@
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
-#include <cooperative_groups/scan.h>
 
 #include <array>
 
@@ -13,14 +12,23 @@ namespace aten_ops::native::cuda {
 
 inline constexpr uint32_t kAllLanes = 0xffffffffU;
 
-__device__ inline auto this_warp() {
-  return cooperative_groups::tiled_partition<kWarpSize>(cooperative_groups::this_thread_block());
-}
-
 // All lanes get the same bits, if `combine` commutes.
 template <typename T, typename Combine>
-__device__ T reduce_warp(T value, const Combine& combine) {
-  return cooperative_groups::reduce(this_warp(), value, combine);
+__device__ T reduce_warp(T value, Combine combine) {
+  namespace cg = cooperative_groups;
+  return cg::reduce(cg::tiled_partition<kWarpSize>(cg::this_thread_block()), value,
+                    std::move(combine));
+}
+
+// The sum over the lanes up to this one. Cooperative groups would read two more slow registers.
+template <typename T>
+__device__ T scan_warp(T value) {
+#pragma unroll
+  for (unsigned distance = 1; distance < kWarpSize; distance *= 2) {
+    const T before = __shfl_up_sync(kAllLanes, value, distance);
+    value += threadIdx.x % kWarpSize >= distance ? before : 0;
+  }
+  return value;
 }
 
 // The blocks that have a row. One block needs no cluster. They meet in one step: each warp posts a
@@ -114,6 +122,13 @@ class Crew {
 #endif
   }
 
+  // The same, or `none` without such a block. Reads under a condition would not overlap.
+  template <typename T>
+  __device__ T in_or(int peer, const T& own, const T& none) const {
+    const T value = in(peer < blocks ? peer : rank, own);
+    return peer < blocks ? value : none;
+  }
+
   // Every thread calls this, with its warp's record. It includes a sync.
   template <typename Record>
   __device__ void post(const Record& record) {
@@ -129,13 +144,11 @@ class Crew {
   __device__ std::array<Record, kRecordsPerLane> records(const Record& none) const {
     std::array<Record, kRecordsPerLane> share;
     const int of_warp = lane() % kMostWarps;
+    const Record& own = slot<Record>(turn_ * kMostWarps + (of_warp < warps() ? of_warp : 0));
 #pragma unroll
     for (int i = 0; i < kRecordsPerLane; ++i) {
       const int peer = (i * kWarpSize + lane()) / kMostWarps;
-      share[i] = none;
-      if (peer < blocks && of_warp < warps()) {
-        share[i] = in(peer, slot<Record>(turn_ * kMostWarps + of_warp));
-      }
+      share[i] = in_or(of_warp < warps() ? peer : blocks, own, none);
     }
     return share;
   }

@@ -98,20 +98,17 @@ class Histogram {
   static constexpr int kBins = Bins<float>::kCount;
 
   static __device__ uint32_t of_all(const Crew& crew, const uint32_t* bins) {
-    uint32_t own = 0;
-#pragma unroll 1
-    for (int first = 0; first < crew.blocks; first += kPortableClusterBlocks) {
-      const auto of_block = [&](int i) {
-        return first + i < crew.blocks ? Crew::in(first + i, bins[Crew::lane()]) : 0;
-      };
-      own += fold_tree<kPortableClusterBlocks>(of_block, std::plus<uint32_t>());
-    }
-    return own;
+    const auto of_eight = [&](int first) {
+      const auto of_block = [&](int i) { return crew.in_or(first + i, bins[Crew::lane()], 0U); };
+      return fold_tree<kPortableClusterBlocks>(of_block, std::plus<uint32_t>());
+    };
+    const uint32_t sum = of_eight(0);
+    return crew.blocks > kPortableClusterBlocks ? sum + of_eight(kPortableClusterBlocks) : sum;
   }
 
   // The first lane at which the sums reach `units`, or -1. It takes those before from `units`.
   static __device__ int descend(uint32_t own, uint32_t& units) {
-    const uint32_t through = cooperative_groups::inclusive_scan(this_warp(), own);
+    const uint32_t through = scan_warp(own);
     const int first = __ffs(static_cast<int>(__ballot_sync(kAllLanes, through >= units))) - 1;
     units -= __shfl_sync(kAllLanes, through - own, ::max(first, 0));
     return first;

@@ -7,6 +7,14 @@
 
 namespace aten_ops::native::cuda {
 
+// It is NaN for +inf.
+template <typename T>
+__device__ T next_above(T value) {
+  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  const auto bits = reinterpret_bits<Bits>(value);
+  return reinterpret_bits<T>(value == 0 ? Bits{1} : bits + (bits < 0 ? -1 : 1));
+}
+
 // The adjacent tokens of a row that one block has, at any alignment and stride. The warps take
 // tiles of them in turn, and a thread has a batch of each of its warp's tiles. A token's place
 // counts those of its thread before it. Whatever is cut, or lies past the end, reads as -inf.
@@ -229,13 +237,6 @@ class Part {
     } else {
       keep_from([&](int i) { return in_batch(i) > last ? above : cut.logit; });
     }
-  }
-
-  // It is NaN for +inf.
-  static __device__ T next_above(T value) {
-    using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-    const auto bits = reinterpret_bits<Bits>(value);
-    return reinterpret_bits<T>(value == 0 ? Bits{1} : bits + (bits < 0 ? -1 : 1));
   }
 
   // Copies `count` packs of each of the thread's batches, from pack `first` up to `end`, to the

@@ -83,6 +83,7 @@ class RowSampler {
   using Own = Part<scalar_t>;
   using T = typename Own::T;
   using Batch = typename Own::Batch;
+  using Times = std::array<float, 2>;  // a lane takes two of the winner's tokens at a time
   static constexpr int kRecords = Crew::kRecordsPerLane;
 
  public:
@@ -253,6 +254,7 @@ class RowSampler {
       return;
     }
     const auto entries = crew_.records(Entry<T>{});
+    const Times times = times_at(Crew::lane());  // while the entries are on their way
     const auto [top, mass] = merge(entries);
     crew_.finish_reading();
     const Weigh<T> weigh = weigh_.below(top);
@@ -262,36 +264,44 @@ class RowSampler {
     };
     const int winner = fold_tree<kRecords>(scaled, std::plus<Race>()).over_warp().entrant;
     if (!(top > -kInfinity<T>) || rules_.is_greedy()) {
-      if (crew_.rank == 0) {
+      if (crew_.rank == 0 && Crew::lane() == 0) {
         top > -kInfinity<T> ? report(winner, 0) : report(-1, kNaN<T>);
       }
     } else if (winner / kMaxSamplingThreads == crew_.rank) {
-      const int index = draw_token(winner % kMaxSamplingThreads, weigh);
-      report(index, rules_.log_probability(part_[index], top, mass));
+      draw_token(winner % kMaxSamplingThreads, top, mass, times);
     }
   }
 
-  // For the leader: one of a thread's tokens.
-  __device__ int draw_token(int thread, const Weigh<T>& weigh) const {
-    const auto race = [&](int place) {
-      const int index = part_.index(place, thread);
-      const T logit = index < part_.end() ? part_[index] : -kInfinity<T>;
-      return Race{static_cast<float>(weigh(logit)) * inverse_time(kept_seed(), index), index};
-    };
+  __device__ Times times_at(int place) const {
+    return {inverse_time(kept_seed(), place), inverse_time(kept_seed(), place + kWarpSize)};
+  }
+
+  __device__ void draw_token(int thread, T top, T mass, Times times) const {
     Race best;
+    T best_logit = top;
 #pragma unroll 1
-    for (int place = Crew::lane(); part_.index(place, thread) < part_.end();
-         place += 2 * kWarpSize) {
-      best = best + (race(place) + race(place + kWarpSize));
+    for (int place = Crew::lane();; times = times_at(place)) {
+#pragma unroll
+      for (const float time : times) {
+        const int index = part_.index(place, thread);
+        const T logit = index < part_.end() ? part_[index] : -kInfinity<T>;
+        best = best + Race{static_cast<float>(weigh_.below(top)(logit)) * time, index};
+        best_logit = best.entrant == index ? logit : best_logit;
+        place += kWarpSize;
+      }
+      if (part_.index(place, thread) >= part_.end()) {
+        break;
+      }
     }
-    return best.over_warp().entrant;
+    const T log_probability = rules_.log_probability(best_logit, top, mass);
+    if (best.over_warp().entrant == best.entrant) {
+      report(best.entrant, log_probability);
+    }
   }
 
   __device__ void report(int index, T log_probability) const {
-    if (Crew::lane() == 0) {
-      call_.indices[row_] = index;
-      *reinterpret_cast<T*>(result_) = log_probability;
-    }
+    call_.indices[row_] = index;
+    *reinterpret_cast<T*>(result_) = log_probability;
   }
 
   const SamplingArguments& arguments_;

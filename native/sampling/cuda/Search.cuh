@@ -114,14 +114,13 @@ class Search {
       need = goal - tally.above;
       guesses = false;
       if (need <= -goal * kSlack && range.high < bracket.high) {
-        range = bracket = {::nextafter(range.high, kInfinity<T>), bracket.high};
+        range = bracket = {next_above(range.high), bracket.high};
       } else if (need - goal * kSlack > tally.inside && range.low > bracket.low) {
-        range = bracket = {bracket.low, ::nextafter(range.low, -kInfinity<T>)};
-      } else if (candidates_fit()) {
-        const Cut cut = rank(range, static_cast<T>(tally.inside), need);
+        range = bracket = {bracket.low, -next_above(-range.low)};
+      } else if (const bool are_tied = tally.least == tally.most; candidates_fit() || are_tied) {
+        const Cut cut = are_tied ? break_ties(tally.most, need)
+                                 : rank(range, static_cast<T>(tally.inside), need);
         return {cut, range.low, mass_kept_by(cut)};
-      } else if (tally.least == tally.most) {
-        return {break_ties(tally.most, need), range.low, -1};
       } else if (need >= tally.inside) {
         return {Cut::at_least(range.low), range.low, -1};
       } else {
@@ -248,7 +247,7 @@ class Search {
     own.inside = inside.total;
     crew_.post(reduce_warp(own, std::plus<Tally>()));
 
-    count_of_peer_ = Crew::lane() < crew_.blocks ? Crew::in(Crew::lane(), memory_.taken[turn_]) : 0;
+    count_of_peer_ = crew_.in_or(Crew::lane(), memory_.taken[turn_], 0);
     if (Crew::thread() == 0) {
       memory_.taken[turn_ ^ 1] = 0;
     }
@@ -315,9 +314,9 @@ class Search {
     return fold_tree<Crew::kMostWarps>(of_warp, [](Cut a, Cut b) { return a.looser(b); });
   }
 
-  // The last measurement has all that it takes, unless the thread has more tokens than marks.
+  // The last measurement has all that it takes, if it had one round and marked few tokens.
   __device__ T mass_kept_by(const Cut& cut) const {
-    if (!ByMass || part_.reaches(Row::kRound)) {
+    if (!ByMass || part_.reaches(Row::kRound) || !candidates_fit()) {
       return -1;
     }
     CompensatedSum<T> mass{static_cast<T>(above_of_thread_)};
@@ -327,14 +326,43 @@ class Search {
     return mass.total;
   }
 
-  // Keeps the first of the tokens that have `logit`, until they reach `need`. Each thread counts
-  // them in a segment, and the one where they do is divided again.
-  __device__ Cut break_ties(T logit, double need) const {
-    const double wanted = ::ceil(need / amount(logit)) - count_before(crew_.rank);
-    if (const int all = count_of(crew_.rank); !(wanted > 0) || wanted >= all) {
-      return wanted > 0 ? Cut::at_least(logit) : Cut::above(logit);
+  // Keeps the first of the tokens that have `logit`, until they reach `need`. That is the usual end
+  // in 16-bit types, and only one block has anything to find.
+  __device__ Cut break_ties(T logit, Amount need) const {
+    int rest = -count_before(crew_.rank);
+    if constexpr (ByMass) {
+      const T wanted = ::ceil(::fmax(need, T(0)) / weigh_(logit));
+      rest += wanted > 0 ? static_cast<int>(::fmin(wanted, T(sampling::kMaxTokens))) : 0;
+    } else {
+      rest += need;
     }
-    auto rest = static_cast<int>(wanted);
+    const int all = count_of(crew_.rank);
+    if (rest <= 0 || rest >= all) {
+      return rest > 0 ? Cut::at_least(logit) : Cut::above(logit);
+    }
+    return {logit, all <= ::min(Memory::kOwnCandidates, Crew::threads()) ? nth_candidate(all, rest)
+                                                                         : nth_with(logit, rest)};
+  }
+
+  // These two count from 1, in the order of the indices.
+  __device__ int nth_candidate(int all, int n) const {
+    const Cut* const own = memory_.own[turn_];
+    if (Crew::thread() < all) {
+      const int index = own[Crew::thread()].index;
+#pragma unroll 8
+      for (int other = 0; other < all; ++other) {
+        n -= own[other].index <= index ? 1 : 0;
+      }
+      if (n == 0) {
+        memory_.tie.x = index;
+      }
+    }
+    __syncthreads();
+    return memory_.tie.x;
+  }
+
+  // Each thread counts in a segment, and the one with the n-th is divided again.
+  __device__ int nth_with(T logit, int rest) const {
     int begin = part_.first();
 #pragma unroll 1
     for (int length = part_.end() - begin; length > 1;) {
@@ -346,7 +374,7 @@ class Search {
       for (int index = first; index < ::min(first + length, end); ++index) {
         count += part_[index] == logit ? 1 : 0;
       }
-      const int through = cooperative_groups::inclusive_scan(this_warp(), count);
+      const int through = scan_warp(count);
       if (Crew::lane() == kWarpSize - 1) {
         memory_.ties_of_warp[Crew::warp()] = through;
       }
@@ -361,7 +389,7 @@ class Search {
       begin = memory_.tie.x;
       rest = memory_.tie.y;
     }
-    return {logit, begin};
+    return begin;
   }
 
   Crew& crew_;
