@@ -144,7 +144,7 @@ thread_local std::optional<native::cuda::SamplingPlan> drawn_sampling;
 void draw_plan(Case& c) {
   drawn_sampling.reset();
   if (c.one_in(2)) {
-    drawn_sampling = {c.one_of({1, 2, 8, 16}), c.one_of({32, 64, 256}), 0, !c.one_in(3), 0};
+    drawn_sampling = {c.one_of({1, 2, 3, 8, 10, 16}), c.one_of({32, 64, 256}), 0, !c.one_in(3), 0};
   }
 }
 

@@ -199,6 +199,7 @@ TEST(SamplingPlan, StagesWhatFitsAndNeedsNoCluster) {
   using namespace native::cuda;
   const DeviceLimits hopper{132, 224 * 1024, 16};
   EXPECT_EQ(c10::str(plan_sampling({128256, 4}, hopper)), "staged Cluster blocks=8 threads=256");
+  EXPECT_EQ(c10::str(plan_sampling({151936, 2}, hopper)), "staged Cluster blocks=10 threads=256");
   EXPECT_EQ(c10::str(plan_sampling({1 << 24, 2}, hopper)),
             "streamed Cluster blocks=16 threads=256");
   EXPECT_EQ(c10::str(plan_sampling({128256, 4}, {108, 160 * 1024, 1})),

@@ -134,7 +134,7 @@ class Crew {
   __device__ void post(const Record& record) {
     turn_ ^= 1;
     if (lane() == 0) {
-      slot<Record>(turn_ * kMostWarps + warp()) = record;
+      slots<Record>(turn_)[warp()] = record;
     }
     sync();
   }
@@ -144,7 +144,7 @@ class Crew {
   __device__ std::array<Record, kRecordsPerLane> records(const Record& none) const {
     std::array<Record, kRecordsPerLane> share;
     const int of_warp = lane() % kMostWarps;
-    const Record& own = slot<Record>(turn_ * kMostWarps + (of_warp < warps() ? of_warp : 0));
+    const Record& own = slots<Record>(turn_)[of_warp < warps() ? of_warp : 0];
 #pragma unroll
     for (int i = 0; i < kRecordsPerLane; ++i) {
       const int peer = (i * kWarpSize + lane()) / kMostWarps;
@@ -156,7 +156,7 @@ class Crew {
   // The leader calls `decide`, and every thread gets the result. A sync comes between two calls.
   template <typename Decide>
   __device__ auto follow(const Decide& decide) const {
-    auto& decision = slot<decltype(decide())>(2 * kMostWarps);
+    auto& decision = *slots<decltype(decide())>(2);
     if (is_leader()) {
       const auto result = decide();
       if (lane() == 0) {
@@ -173,9 +173,9 @@ class Crew {
 
   // Peers may still read the records of one meeting during the next, so there are two sets.
   template <typename Record>
-  __device__ Record& slot(int index) const {
+  __device__ Record* slots(int set) const {
     static_assert(sizeof(Record) <= kSlotBytes);
-    return *shared<Record>(index * kSlotBytes);
+    return shared<Record>(set * kMostWarps * kSlotBytes);
   }
 
   const uint32_t memory_;
