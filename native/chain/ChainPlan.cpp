@@ -70,29 +70,42 @@ Strategy strategy_for(const ChainProblem& problem) {
   return problem.is_cuda ? cuda_strategy(problem) : cpu_strategy(problem);
 }
 
-// Many tracks keep all threads busy without a meeting after each step.
-int64_t direct_block(const ChainProblem& problem) {
+// The terms of a state in one step.
+int64_t arcs_per_state(const ChainProblem& problem) {
+  return problem.bands > 0 ? problem.bands : problem.chains.states;
+}
+
+constexpr int64_t kDirectBlock = 256;
+
+int64_t cuda_direct_block(const ChainProblem& problem) {
   const Chains& chains = problem.chains;
-  constexpr int64_t kBlock = 256;
-  constexpr int64_t kLeastSharedTerms = 1 << 15;
-  const int64_t arcs = problem.bands > 0 ? problem.bands : chains.states;
-  const bool is_whole = problem.is_cuda
-                            ? chains.states * arcs <= 16 * kBlock && chains.states <= 4 * kBlock
-                            : chains.sequences >= 4 || chains.states * arcs < kLeastSharedTerms;
-  if (is_whole && (!problem.is_cuda || problem.bands > 0 || chains.states <= 16)) {
-    return std::max<int64_t>(chains.states, 1);
+  if (problem.bands > 0) {
+    const bool is_whole =
+        chains.states * problem.bands <= 16 * kDirectBlock && chains.states <= 4 * kDirectBlock;
+    return is_whole ? chains.states : kDirectBlock;
   }
-  // On a GPU, a thread for each state reads whole lines of a matrix, but takes this many to fill
-  // it.
+  if (chains.states <= 16) {
+    return chains.states;
+  }
+  // A thread for each state reads whole lines of a matrix, but takes this many to fill a GPU.
   constexpr int64_t kStatesToFill = 1 << 14;
-  const int64_t on_cuda = chains.sequences * chains.states >= kStatesToFill ? 32 : 1;
-  return problem.bands > 0 ? kBlock : problem.is_cuda ? on_cuda : kBlock / 4;
+  return chains.sequences * chains.states >= kStatesToFill ? 32 : 1;
+}
+
+// Many tracks keep all threads busy without a meeting after each step.
+int64_t cpu_direct_block(const ChainProblem& problem) {
+  const Chains& chains = problem.chains;
+  constexpr int64_t kLeastSharedTerms = 1 << 15;
+  if (chains.sequences >= 4 || chains.states * arcs_per_state(problem) < kLeastSharedTerms) {
+    return chains.states;
+  }
+  return problem.bands > 0 ? kDirectBlock : kDirectBlock / 4;
 }
 
 // Chunks repeat some steps, so they pay only while a GPU has threads to spare.
 int64_t trace_chunk(const ChainProblem& problem) {
   const Chains& chains = problem.chains;
-  const int64_t candidates = chains.sequences * (problem.bands > 0 ? problem.bands : chains.states);
+  const int64_t candidates = chains.sequences * arcs_per_state(problem);
   const bool has_chunks = problem.is_cuda && chains.steps > 32 && candidates < 1 << 16;
   return has_chunks ? ceil_root(static_cast<double>(chains.steps) / 2) : chains.steps;
 }
@@ -112,11 +125,10 @@ bool counts_by_product(const ChainProblem& problem) {
 // Parts give a few small matrices enough parallel work. Their memory is bounded.
 int64_t count_chunk(const ChainProblem& problem, bool by_product) {
   const Chains& chains = problem.chains;
-  const int64_t least_rows = !problem.is_cuda ? (by_product ? 1024 : 64) : by_product ? 256 : 16;
+  const int64_t least_rows = int64_t{problem.is_cuda ? 16 : 64} * (by_product ? 16 : 1);
   const int64_t entries_in_all =
       (by_product || problem.bands > 0) && problem.is_cuda ? 1 << 21 : 1 << 17;
-  const int64_t entries = problem.matrices.count() *
-                          (problem.bands > 0 ? problem.bands : chains.states) * chains.states;
+  const int64_t entries = problem.matrices.count() * arcs_per_state(problem) * chains.states;
   const int64_t depth = std::max<int64_t>(rows_per_matrix(chains, problem.matrices), 1);
   const int64_t parts =
       std::min(depth / least_rows, entries_in_all / std::max<int64_t>(entries, 1));
@@ -135,13 +147,14 @@ ChainPlan plan_chains(const ChainProblem& problem) {
   const Strategy strategy = strategy_for(problem);
   const auto steps = static_cast<double>(chains.steps);
   const bool by_product = counts_by_product(problem);
+  const int64_t block = problem.is_cuda ? cuda_direct_block(problem) : cpu_direct_block(problem);
   // Two sweeps of a chunk balance the links, each of which costs about three steps.
   ChainPlan plan{.strategy = strategy,
                  .chunk = strategy == Strategy::Chunked ? ceil_root(1.5 * steps) : chains.steps,
                  .trace_chunk = trace_chunk(problem),
                  .counts_by_product = by_product,
                  .count_chunk = count_chunk(problem, by_product),
-                 .block = direct_block(problem)};
+                 .block = std::max<int64_t>(block, 1)};
   if (strategy == Strategy::Banded && chains.states > kBandThreads) {
     plan.chunk = kBandHalo / std::max<int64_t>(problem.reach, 1);
     plan.block = kBandThreads - kBandHalo;
@@ -158,8 +171,8 @@ ChainPlan choose_plan(const char* kernel, const ChainProblem& problem) {
 }
 
 std::ostream& operator<<(std::ostream& out, const ChainPlan& plan) {
-  constexpr std::array kNames{"Resident", "Chunked", "Stepped", "Direct", "Banded"};
-  return out << kNames[static_cast<size_t>(plan.strategy)]
+  constexpr std::array kStrategies{"Resident", "Chunked", "Stepped", "Direct", "Banded"};
+  return out << kStrategies[static_cast<size_t>(plan.strategy)]
              << (plan.counts_by_product ? " product" : " direct") << " chunk=" << plan.chunk
              << " trace_chunk=" << plan.trace_chunk << " count_chunk=" << plan.count_chunk
              << " block=" << plan.block;

@@ -109,11 +109,6 @@ struct ArcCounts {
   const RowScale<T>* scales;
   double largest_exponent;
   Output counts;
-
-  static C10_DEVICE double as_count(const T& count, double largest) {
-    return count.mantissa.value() *
-           power_of_two(choose(count.exponent > largest, largest, count.exponent));
-  }
 };
 
 // A line is a row of a piece's matrix.

@@ -83,6 +83,13 @@ inline constexpr double kLargestCountWeight = 200 * kOctave;
 // A probability gets no further, unless its exponents are too large to be exact.
 inline constexpr double kLargestCountExponent = 3 * kOctave;
 
+template <int Order>
+C10_DEVICE double as_count(const Weight<Order>& count, double largest_exponent) {
+  const double exponent =
+      choose(count.exponent > largest_exponent, largest_exponent, count.exponent);
+  return count.mantissa.last() * power_of_two(exponent);
+}
+
 // Those of the first row of `messages`. Returns false, and writes nothing, if they are out of
 // range.
 template <typename Team, typename T>
@@ -190,11 +197,9 @@ struct Counts {
       const int64_t row = piece.first + index * piece.stride;
       const RowScale<T> scale = scales[row];
       if (!scale.weight.is_zero() && !(uses_product && scale.is_in_product)) {
-        T term =
+        const T term =
             messages.at(row).forward[i] * weight * messages.at(row + 1).backward[j] * scale.weight;
-        term.exponent =
-            term.exponent > kLargestCountExponent ? kLargestCountExponent : term.exponent;
-        count += term.factor(0).last();
+        count += as_count(term, kLargestCountExponent);
       }
     }
     return count;

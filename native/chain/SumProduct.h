@@ -74,9 +74,7 @@ struct SumProduct {
                                           const RowPlace at, const Store<Value> target) {
     const int64_t states = stage.chains.states;
     // The scores wait in their weights' places, so that the costly loops read dense memory.
-    team.for_each(states, [&](int64_t j) {
-      stage.scores(at.b, at.t, at.length, j).store(target.data + j, target.plane);
-    });
+    stage.scores.copy(team, at.b, at.t, at.length, states, target.data, target.plane);
     const double top = team.max(states, [&](int64_t j) { return target.data[j]; });
     const double shift =
         top > -kInfinity<double> && top < kLargestScore ? Value::exponent_of(top) : 0;

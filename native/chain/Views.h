@@ -131,7 +131,22 @@ struct StateScores {
     return t == length - 1 ? score + end(b, 0, 0, j) : score;
   }
 
-  // What those additions lose.
+  // Stores those of a whole step. The CPU vectorises only a loop without branches.
+  template <typename Team>
+  C10_DEVICE void copy(Team& team, int64_t b, int64_t t, int64_t length, int64_t states,
+                       double* target, int64_t plane) const {
+    if constexpr (Team::kIsSerial && Order == 0) {
+      if (0 < t && t < length - 1 && emissions.inputs[0].strides[3] == 1) {
+        emissions.inputs[0].visit(b, t, [&](const auto* row) {
+          team.for_each(states, [=](int64_t j) { target[j] = row[j]; });
+        });
+        return;
+      }
+    }
+    team.for_each(states, [&](int64_t j) { (*this)(b, t, length, j).store(target + j, plane); });
+  }
+
+  // What the additions of `start` and `end` lose.
   C10_DEVICE double rounding(int64_t b, int64_t t, int64_t length, int64_t j) const {
     const double emission = emissions.inputs[0](b, t, 0, j);
     const double first = t == 0 ? start.inputs[0](b, 0, 0, j) : 0;

@@ -1,7 +1,6 @@
 #include "native/core/Gemm.h"
 
 #include <ATen/OpMathType.h>
-#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "dispatch/CoreStubs.h"
 #include "native/core/IntMath.h"
 #include "native/core/Matrix.h"
+#include "native/core/Parallel.h"
 #include "native/core/Rows.h"
 #include "native/core/SumOfParts.h"
 
@@ -90,7 +90,7 @@ void batched_gemm(const at::Tensor& out, const at::Tensor& left, const at::Tenso
   if (out.size(0) < at::get_num_threads()) {
     multiply(0, out.size(0));
   } else {
-    at::parallel_for(0, out.size(0), 1, multiply);
+    parallel_for(out.size(0), 1, multiply);
   }
   if (accumulates) {
     out.add_(product);

@@ -4,6 +4,7 @@ aten_ops_batch(Core.cpp HOST
   native/core/Device.cpp
   native/core/Gemm.cpp
   native/core/MatrixProducts.cpp
+  native/core/Parallel.cpp
   native/core/PlanLog.cpp
   native/core/Rows.cpp
   native/core/SumOfParts.cpp

@@ -1,4 +1,3 @@
-#include <ATen/Parallel.h>
 #include <ATen/core/TensorBase.h>
 
 #include <cstring>
@@ -6,6 +5,7 @@
 #include "dispatch/Types.h"
 #include "native/core/IntMath.h"
 #include "native/core/Matrix.h"
+#include "native/core/Parallel.h"
 #include "native/core/Rows.h"
 #include "native/cpu/Convert.h"
 #include "native/cpu/Kernels.h"
@@ -238,13 +238,12 @@ void combine_slices(const Rows& rows, const at::TensorBase& coefficients) {
     constexpr int64_t kOutputs = Combiner<scalar_t>::kOutputs;
     const int64_t blocks = ceil_div(coefficients.size(0), kOutputs);
     const int64_t grain = ceil_div(4 * kGrainElements * blocks, strip * coefficients.numel());
-    at::parallel_for(0, ceil_div(rows.count(), strip) * blocks, grain,
-                     [&](int64_t begin, int64_t end) {
-                       Combiner<scalar_t> combiner(rows, coefficients);
-                       for (int64_t task = begin; task < end; ++task) {
-                         combiner.run(task / blocks * strip, task % blocks * kOutputs);
-                       }
-                     });
+    parallel_for(ceil_div(rows.count(), strip) * blocks, grain, [&](int64_t begin, int64_t end) {
+      Combiner<scalar_t> combiner(rows, coefficients);
+      for (int64_t task = begin; task < end; ++task) {
+        combiner.run(task / blocks * strip, task % blocks * kOutputs);
+      }
+    });
   });
 }
 

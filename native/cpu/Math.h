@@ -56,12 +56,12 @@ C10_ALWAYS_INLINE Vec<T> shifted_log(const Vec<T>& shift, const Vec<T>& sum) {
       cast<T>((bits >> Vec<Int>(kFractionBits)) | Vec<Int>(std::bit_cast<Int>(kUnitUlp))) -
       V(kUnitUlp + kBias);
   // The series of 2 atanh(s), to within a rounding. It is much cheaper than Vectorized::log.
-  constexpr int kTerms = sizeof(T) == 4 ? 4 : 10;
+  constexpr int kSeriesTerms = sizeof(T) == 4 ? 4 : 10;
   const V s = (mantissa - V(1)) / (mantissa + V(1));
   const V square = s * s;
-  V series(T(2) / (2 * kTerms - 1));
+  V series(T(2) / (2 * kSeriesTerms - 1));
 #pragma GCC unroll 10
-  for (int power_of_s = 2 * kTerms - 3; power_of_s > 0; power_of_s -= 2) {
+  for (int power_of_s = 2 * kSeriesTerms - 3; power_of_s > 0; power_of_s -= 2) {
     series = fmadd(series, square, V(T(2) / power_of_s));
   }
   return fmadd(power, V(kLog2High<T>), shift) + fmadd(power, V(kLog2Low<T>), s * series);

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 
 #include "native/core/CompensatedSum.h"
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/FlushDenormals.h"
 #include "native/cpu/Math.h"
 #include "native/cpu/Strided.h"
@@ -32,10 +32,10 @@ class Gemm {
   // `right` return them; `finish` also gets their sums. All are called on several threads.
   template <typename Left, typename Right, typename Finish>
   void run(const Left& left, const Right& right, const Finish& finish) const {
-    at::parallel_for(0, shape_.m, ceil_div(kGrainElements, shape_.k),
-                     [&](int64_t begin, int64_t end) { pack_left(begin, end, left); });
-    at::parallel_for(0, shape_.k, ceil_div(kGrainElements, shape_.n),
-                     [&](int64_t begin, int64_t end) { pack_right(begin, end, right); });
+    parallel_for(shape_.m, ceil_div(kGrainElements, shape_.k),
+                 [&](int64_t begin, int64_t end) { pack_left(begin, end, left); });
+    parallel_for(shape_.k, ceil_div(kGrainElements, shape_.n),
+                 [&](int64_t begin, int64_t end) { pack_right(begin, end, right); });
     // Smaller tiles, if the large ones would leave threads idle. No sum depends on the choice.
     const bool are_few = !at::in_parallel_region() &&
                          ceil_div(shape_.m, kTileRows) * ceil_div(shape_.n, kTileColumns) <
@@ -44,7 +44,7 @@ class Gemm {
     const int64_t width = are_few ? kWidth : kTileColumns;
     const int64_t down = ceil_div(shape_.m, height);
     const int64_t grain = ceil_div(kGrainElements * kLanes<T>, height * width * shape_.k);
-    at::parallel_for(0, down * ceil_div(shape_.n, width), grain, [&](int64_t begin, int64_t end) {
+    parallel_for(down * ceil_div(shape_.n, width), grain, [&](int64_t begin, int64_t end) {
       [[maybe_unused]] const FlushDenormals flush;
       for (int64_t tile = begin; tile < end; ++tile) {
         const int64_t row = tile % down * height;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/SimdTeam.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -26,8 +25,8 @@ void run_stage(const Stage& stage) {
   if constexpr (requires { stage.cost(); }) {
     cost = stage.cost();
   }
-  at::parallel_for(0, stage.lines(), ceil_div(kGrainEntries, cost + 1),
-                   [&](int64_t begin, int64_t end) { run_lines(stage, begin, end); });
+  parallel_for(stage.lines(), ceil_div(kGrainEntries, cost + 1),
+               [&](int64_t begin, int64_t end) { run_lines(stage, begin, end); });
 }
 
 }  // namespace aten_ops::native::cpu::inline CPU_CAPABILITY

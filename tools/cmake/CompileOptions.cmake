@@ -15,18 +15,17 @@ target_include_directories(aten_ops_options INTERFACE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(aten_ops_options INTERFACE aten_ops::libtorch aten_ops_warnings)
 target_compile_definitions(aten_ops_options INTERFACE AT_PER_OPERATOR_HEADERS)
 
-# at::parallel_for is a template, and runs serially in a file compiled without OpenMP.
-find_package(OpenMP COMPONENTS CXX)
-set(torch_openmp "${ATEN_OPS_TORCH_ROOT}/lib/libgomp.so.1")
-if(OpenMP_CXX_FOUND AND "gomp" IN_LIST OpenMP_CXX_LIB_NAMES AND EXISTS "${torch_openmp}")
-  # libtorch brings its own copy of the runtime, and a process loads only one.
-  target_compile_options(aten_ops_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp>")
-  target_link_libraries(aten_ops_options INTERFACE "${torch_openmp}")
-elseif(OpenMP_CXX_FOUND)
-  target_link_libraries(aten_ops_options INTERFACE OpenMP::OpenMP_CXX)
-else()
-  message(WARNING "aten_ops: the compiler has no OpenMP, so the CPU kernels will use one thread.")
-endif()
+# native/core/Parallel.cpp calls libtorch's OpenMP runtime. The compiler's own is never linked.
+aten_ops_torch_libraries(runtimes libgomp.so.1 libomp.so libiomp5.so)
+list(APPEND runtimes -l:libgomp.so.1)  # a libtorch that has none uses the system's
+list(GET runtimes 0 openmp)
+target_link_libraries(aten_ops_options INTERFACE "${openmp}")
+# What the library needs beyond aten_ops::libtorch, by file name.
+cmake_path(GET openmp FILENAME ATEN_OPS_NEEDED)
+
+target_compile_options(aten_ops_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>"
+  # Not each instance of a `simd` loop can be vectorised, and `&` of conditions avoids a branch.
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed;-Wno-bitwise-instead-of-logical>")
 
 if(ATEN_OPS_WITH_CUDA)
   target_compile_options(aten_ops_options INTERFACE
@@ -36,11 +35,11 @@ if(ATEN_OPS_WITH_CUDA)
     "$<TARGET_PROPERTY:CUDA::toolkit,INTERFACE_INCLUDE_DIRECTORIES>")
   target_link_libraries(aten_ops_options INTERFACE
     "${ATEN_OPS_TORCH_ROOT}/lib/libtorch_cuda.so" "${ATEN_OPS_TORCH_ROOT}/lib/libc10_cuda.so")
-  # A process loads one copy of each, and it should be the one that libtorch came with.
-  cmake_path(SET nvidia NORMALIZE "${ATEN_OPS_TORCH_ROOT}/../nvidia")
+  list(APPEND ATEN_OPS_NEEDED libtorch_cuda.so libc10_cuda.so)
   foreach(name cudart cublas)
     set(file "lib${name}.so.${ATEN_OPS_TORCH_CUDA}")
-    file(GLOB copies "${ATEN_OPS_TORCH_ROOT}/lib/${file}" "${nvidia}/*/lib/${file}")
+    list(APPEND ATEN_OPS_NEEDED "${file}")
+    aten_ops_torch_libraries(copies "${file}")
     list(APPEND copies CUDA::${name})
     list(GET copies 0 library)
     target_link_libraries(aten_ops_options INTERFACE "${library}")

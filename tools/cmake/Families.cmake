@@ -52,8 +52,7 @@ endif()
 
 # The OPTIONS of loops that the compiler vectorises itself. It turns a condition into a blend only if
 # nothing can trap.
-set(ATEN_OPS_VECTORISE
-  -fopenmp-simd -fno-trapping-math "$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+set(ATEN_OPS_VECTORISE -fno-trapping-math)
 
 file(GLOB source_lists CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/native/*/Sources.cmake")
 foreach(source_list IN LISTS source_lists)

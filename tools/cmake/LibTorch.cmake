@@ -43,6 +43,23 @@ function(_aten_ops_importable_libtorch result)
   return(PROPAGATE ${result})
 endfunction()
 
+# Sets `result` to those of the libraries named by the remaining arguments that came with libtorch.
+# A process loads one library of each name, and it should be that one.
+function(aten_ops_torch_libraries result)
+  file(REAL_PATH "${ATEN_OPS_TORCH_ROOT}/lib/libtorch_cpu.so" torch_cpu)
+  cmake_path(GET torch_cpu PARENT_PATH beside)
+  cmake_path(SET nvidia NORMALIZE "${ATEN_OPS_TORCH_ROOT}/../nvidia")
+  set(${result} "")
+  foreach(name IN LISTS ARGN)
+    file(GLOB copies "${beside}/${name}" "${nvidia}/*/lib/${name}")
+    if(copies)
+      list(GET copies 0 library)
+      list(APPEND ${result} "${library}")
+    endif()
+  endforeach()
+  return(PROPAGATE ${result})
+endfunction()
+
 # Sets ATEN_OPS_TORCH_ROOT (cached), ATEN_OPS_TORCH_VERSION (major.minor) and ATEN_OPS_TORCH_CUDA
 # (libtorch's CUDA major version; empty for a CPU build). Arguments are places to try last.
 function(aten_ops_find_libtorch)
@@ -91,13 +108,8 @@ function(aten_ops_find_libtorch)
       "${root}/lib/libtorch_cpu.so" "${root}/lib/libc10.so")
     # conda's libtorch leaves SLEEF, which at::vec calls, in a library next to it, and may need a
     # later C++ runtime than the compiler's.
-    file(REAL_PATH "${root}/lib/libtorch_cpu.so" torch_cpu)
-    foreach(name libsleef.so libstdc++.so)
-      cmake_path(REPLACE_FILENAME torch_cpu ${name} OUTPUT_VARIABLE library)
-      if(EXISTS "${library}")
-        target_link_libraries(aten_ops::libtorch INTERFACE "${library}")
-      endif()
-    endforeach()
+    aten_ops_torch_libraries(libraries libsleef.so libstdc++.so)
+    target_link_libraries(aten_ops::libtorch INTERFACE ${libraries})
     # libtorch.so defines nothing, but loading it loads every back end of the build.
     target_link_options(aten_ops::libtorch INTERFACE
       "LINKER:--push-state,--no-as-needed,${root}/lib/libtorch.so,--pop-state")

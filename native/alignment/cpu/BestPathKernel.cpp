@@ -1,5 +1,3 @@
-#include <ATen/Parallel.h>
-
 #include <vector>
 
 #include "dispatch/Types.h"
@@ -7,6 +5,7 @@
 #include "native/alignment/SweepPlan.h"
 #include "native/alignment/cpu/Kernels.h"
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/SimdTeam.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -147,7 +146,7 @@ void best_paths(const alignment::PathCall& call) {
           .period;
   const int64_t grain = ceil_div(kGrainPathCells, int64_t{all.frames} * all.most_cells);
   dispatch_floating(all.scores.dtype, [&]<typename scalar_t>() {
-    at::parallel_for(0, all.count, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(all.count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t b = begin; b < end; ++b) {
         PathFinder<scalar_t>(call, b, period).run();
       }

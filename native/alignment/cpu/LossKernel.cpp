@@ -3,6 +3,7 @@
 #include "dispatch/Types.h"
 #include "native/alignment/Solver.h"
 #include "native/alignment/cpu/Kernels.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/RunStage.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -35,7 +36,7 @@ void solve_lattices(const alignment::LossCall& call) {
   const int64_t grain = ceil_div(kGrainCells, (all.steps() + int64_t{1}) * all.most_cells);
   dispatch_opmath(at::toOpMathType(all.scores.dtype), [&]<typename T>() {
     alignment::dispatch_topology(all.is_transducer, [&]<typename Topology>() {
-      at::parallel_for(0, all.count, grain, [&](int64_t begin, int64_t end) {
+      parallel_for(all.count, grain, [&](int64_t begin, int64_t end) {
         solve_sequences<Topology, alignment::LongNumbers<T>>(call, begin, end);
       });
     });

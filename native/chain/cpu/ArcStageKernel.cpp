@@ -1,4 +1,5 @@
 #include "native/chain/Work.h"
+#include "native/chain/cpu/Bands.h"
 #include "native/chain/cpu/Direct.h"
 #include "native/chain/cpu/Kernels.h"
 #include "native/cpu/RunStage.h"

@@ -6,8 +6,8 @@
 #include "native/cpu/Math.h"
 #include "native/cpu/SimdTeam.h"
 
-// The direct stages for their usual cases, in a third to a half of the instructions. They leave the
-// other cases to the stage that they wrap.
+// The direct stages of matrices for their usual cases, in a third to a half of the instructions.
+// They leave the other cases to the stage that they wrap.
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 // Calls body(rows, weights) for runs of `rows` of a matrix, with exp(score) of their `columns` as
@@ -154,88 +154,6 @@ struct PlainCounts : chain::ArcCounts {
     };
     return for_plain_weights(transitions, piece.b, piece.t, own, {0, size}, end, plain_room(size),
                              write);
-  }
-};
-
-// Where a state has all of two or three bands, their terms meet in registers.
-struct FewBandSteps : chain::DirectSteps<Weight<0>, chain::BandArcs<Weight<0>>> {
-  using T = Weight<0>;
-
-  void operator()(const SimdTeam& team, int64_t line) const {
-    for_each_step(team, line, [&](const chain::Route<T>& route, int64_t position, chain::Span own) {
-      chain::Span done{own.end, own.end};
-      if (arcs.count() == 2) {
-        done = step_inside<2>(team, route, position, own);
-      } else if (arcs.count() == 3) {
-        done = step_inside<3>(team, route, position, own);
-      }
-      for (const chain::Span edge : {chain::Span{own.begin, done.begin}, {done.end, own.end}}) {
-        step(team, route, position, edge);
-      }
-    });
-  }
-
- private:
-  template <int Bands>
-  chain::Span step_inside(const SimdTeam& team, const chain::Route<T>& route, int64_t position,
-                          chain::Span own) const {
-    std::array<chain::Store<T>, Bands> sources;
-    std::array<chain::Store<T>, Bands> weights;
-    arcs.visit(route.b, 0, route.is_backward, [&](const auto& fan) {
-      unrolled<Bands>([&](auto k) {
-        const auto arc = fan(k);
-        own.begin = std::clamp(arc.states.begin, own.begin, own.end);
-        own.end = std::clamp(arc.states.end, own.begin, own.end);
-        sources[k] = route.messages(position - 1) + arc.distance;
-        weights[k] = {arc.weights.data, arc.weights.plane, false};
-      });
-    });
-    const chain::Store<T> emissions = route.emissions(position);
-    const chain::Store<T> next = route.messages(position);
-    team.cover(own.begin, own.end, [=](int64_t j) {
-      const auto term = [=](int k) { return sources[k][j] * weights[k][j]; };
-      const auto higher = [](double a, double b) { return choose(a > b, a, b); };
-      double top = higher(term(0).exponent, term(1).exponent);
-      if constexpr (Bands == 3) {
-        top = higher(top, term(2).exponent);
-      }
-      double sum = term(0).factor(top).value() + term(1).factor(top).value();
-      if constexpr (Bands == 3) {
-        sum += term(2).factor(top).value();
-      }
-      next.set(j, (T{{{sum}}, top} * emissions[j]).normalised());
-    });
-    return own;
-  }
-};
-
-// The vectors run along a row, and the sums wait in memory.
-struct RowBandCounts : chain::BandCounts {
-  void operator()(const SimdTeam& team, int64_t line) const {
-    const auto piece = rows.at(line);
-    const int64_t size = offsets.count * states;
-    double* const sums = team.scratch((1 + chain::Store<T>::kWords) * size);
-    const chain::Store<T> weights{sums + size, size, false};
-    for (int64_t k = 0; k < offsets.count; ++k) {
-      team.for_each(states, [&](int64_t i) { sums[i] = transitions(piece.b, piece.t, k, i); });
-      team.cover(0, states,
-                 [&](int64_t i) { (weights + k * states).set(i, T::rough({{sums[i]}})); });
-    }
-    std::fill_n(sums, size, 0);
-    for (int64_t row = piece.first; row < piece.first + piece.count; ++row) {
-      const T scale = scales[row].weight;
-      for (int64_t k = 0; k < offsets.count && !scale.is_zero(); ++k) {
-        const chain::Span own = chain::Offsets::reaching(offsets.values[k], states);
-        const chain::Store<T> from = messages.at(row).forward + own.begin;
-        const chain::Store<T> to = messages.at(row + 1).backward + (own.begin + offsets.values[k]);
-        const int64_t first = k * states + own.begin;
-        team.for_each(own.end - own.begin, [=, largest = largest_exponent](int64_t i) {
-          sums[first + i] += as_count(from[i] * scale * to[i] * weights[first + i], largest);
-        });
-      }
-    }
-    counts.write_row(team, line, size,
-                     [=](int64_t i) { return choose(weights[i].is_zero(), 0, sums[i]); });
   }
 };
 

@@ -1,4 +1,3 @@
-#include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 
 #include <atomic>
@@ -8,6 +7,7 @@
 #include "native/chain/ChainPlan.h"
 #include "native/chain/Work.h"
 #include "native/chain/cpu/Kernels.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/FlushDenormals.h"
 #include "native/cpu/SimdTeam.h"
 
@@ -62,12 +62,11 @@ class FewStatesSolver {
     for (int64_t j = 0; j < states_; ++j) {
       emissions(j)[chains_.rows()] = backward(j)[chains_.rows()] = 0;
     }
-    at::parallel_for(0, 2 * chains_.sequences, ceil_div(4 * kTileRows, chains_.steps),
-                     [&](int64_t begin, int64_t end) {
-                       dispatch_width<1, 2, 3, 4, 5, 6, 7, kMaxFewStates>(
-                           static_cast<int>(states_),
-                           [&]<int States>() { sweep<States>(begin, end); });
-                     });
+    parallel_for(2 * chains_.sequences, ceil_div(4 * kTileRows, chains_.steps),
+                 [&](int64_t begin, int64_t end) {
+                   dispatch_width<1, 2, 3, 4, 5, 6, 7, kMaxFewStates>(
+                       static_cast<int>(states_), [&]<int States>() { sweep<States>(begin, end); });
+                 });
     std::vector<double> counts(ceil_div(chains_.rows(), kTileRows) * states_ * states_);
     for_each_tile([&](int64_t first, int64_t count) {
       finish(first, count, &counts[first / kTileRows * states_ * states_]);
@@ -98,7 +97,7 @@ class FewStatesSolver {
 
   template <typename Body>
   void for_each_tile(const Body& body) const {
-    at::parallel_for(0, ceil_div(chains_.rows(), kTileRows), 4, [&](int64_t begin, int64_t end) {
+    parallel_for(ceil_div(chains_.rows(), kTileRows), 4, [&](int64_t begin, int64_t end) {
       [[maybe_unused]] const FlushDenormals flush;
       for (int64_t first = begin * kTileRows; first < end * kTileRows; first += kTileRows) {
         body(first, std::min(kTileRows, chains_.rows() - first));

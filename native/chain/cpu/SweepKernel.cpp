@@ -1,10 +1,9 @@
-#include <ATen/Parallel.h>
-
 #include <vector>
 
 #include "native/chain/Work.h"
 #include "native/chain/cpu/Kernels.h"
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/Convert.h"
 #include "native/cpu/FlushDenormals.h"
 #include "native/cpu/Math.h"
@@ -130,8 +129,8 @@ void chain_sweep(c10::Device /*device*/, const AnySweeps& sweeps) {
   std::visit(
       [](const auto& each) {
         const int64_t entries = each.chunk * each.tracks.chains.states;
-        at::parallel_for(0, each.count(), ceil_div(kGrainElements / 8, entries),
-                         [&](int64_t begin, int64_t end) { run_sweeps(each, begin, end); });
+        parallel_for(each.count(), ceil_div(kGrainElements / 8, entries),
+                     [&](int64_t begin, int64_t end) { run_sweeps(each, begin, end); });
       },
       sweeps.value);
 }

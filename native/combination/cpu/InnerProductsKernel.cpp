@@ -1,4 +1,3 @@
-#include <ATen/Parallel.h>
 #include <ATen/core/TensorBase.h>
 
 #include <numeric>
@@ -7,6 +6,7 @@
 #include "native/combination/cpu/Kernels.h"
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/Convert.h"
 
 namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
@@ -133,7 +133,7 @@ void inner_products(const at::TensorBase& a, const at::TensorBase& b, AddParts a
     const int64_t down = ceil_div(shape.m, kBlock);
     const int64_t across = ceil_div(shape.n, Work::kColumns);
     const int64_t grain = ceil_div(kGrainElements, kBlock * std::min(shape.k, Work::kPart));
-    at::parallel_for(0, parts * down * across, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(parts * down * across, grain, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         work.run(task / across / down, task / across % down * kBlock,
                  task % across * Work::kColumns);

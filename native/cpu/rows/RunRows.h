@@ -1,10 +1,9 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include <cstring>
 #include <vector>
 
+#include "native/core/Parallel.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/rows/Panel.h"
 
@@ -43,8 +42,7 @@ class TileRunner {
     if (tiles < plan_.parts && tiles < 4 * at::get_num_threads()) {
       run_tiles(0, tiles);
     } else {
-      at::parallel_for(0, tiles, ceil_div(kGrainElements, plan_.rows_per_tile * rows_.length),
-                       run_tiles);
+      parallel_for(tiles, ceil_div(kGrainElements, plan_.rows_per_tile * rows_.length), run_tiles);
     }
   }
 
@@ -85,13 +83,13 @@ class TileRunner {
   void for_each_part(const Line& tile, const Body& body) const {
     const int64_t shortest = rows_.length / plan_.parts;
     const int64_t longer = rows_.length % plan_.parts;
-    at::parallel_for(0, plan_.parts, ceil_div(kGrainElements, tile.count * shortest),
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t part = begin; part < end; ++part) {
-                         body(part, Loaded(tile, rows_, part * shortest + std::min(part, longer),
-                                           shortest + (part < longer ? 1 : 0)));
-                       }
-                     });
+    parallel_for(plan_.parts, ceil_div(kGrainElements, tile.count * shortest),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t part = begin; part < end; ++part) {
+                     body(part, Loaded(tile, rows_, part * shortest + std::min(part, longer),
+                                       shortest + (part < longer ? 1 : 0)));
+                   }
+                 });
   }
 
   void run_split(const Line& tile) const {

@@ -1,7 +1,7 @@
-#include <ATen/Parallel.h>
 #include <ATen/core/TensorBase.h>
 
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/Vec.h"
 #include "native/exp/LargeLines.h"
 #include "native/exp/cpu/Kernels.h"
@@ -12,7 +12,7 @@ namespace {
 // body(i) takes about `size` elements.
 template <typename Body>
 void for_each_index(int64_t count, int64_t size, const Body& body) {
-  at::parallel_for(0, count, ceil_div(kGrainElements, size), [&](int64_t begin, int64_t end) {
+  parallel_for(count, ceil_div(kGrainElements, size), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       body(i);
     }

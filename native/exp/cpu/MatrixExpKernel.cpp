@@ -1,10 +1,9 @@
-#include <ATen/Parallel.h>
-
-#include <ranges>
+#include <algorithm>
 #include <span>
 #include <vector>
 
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/Convert.h"
 #include "native/exp/Exponentials.h"
@@ -271,8 +270,10 @@ class LaneExponentials {
   }
 
   void undo_scaling() {
-    const auto [fewest, most] = std::ranges::minmax(std::span(scalings_).first(lanes_) |
-                                                    std::views::transform(&ExpScaling::squarings));
+    const auto [least, largest] =
+        std::ranges::minmax(std::span(scalings_).first(lanes_), {}, &ExpScaling::squarings);
+    const int fewest = least.squarings;
+    const int most = largest.squarings;
     const V squarings = vector_of([&](int64_t lane) { return scalings_[lane].squarings; });
     bool any_is_tracked = any_is_unusual_ && start_tracking();
     for (int step = 0;; ++step) {
@@ -399,7 +400,7 @@ void small_exp(const Exponentials& work) {
   log_plan("matrix_exp", "Lanes", work.count(), " of ", work.side, " x ", work.side);
   dispatch_number(work, [&]<typename T, bool IsComplex, bool IsDual>() {
     const int64_t grain = ceil_div(kGrainElements / 4, work.side * work.side * (work.side + 8));
-    at::parallel_for(0, ceil_div(work.count(), kLanes<T>), grain, [&](int64_t begin, int64_t end) {
+    parallel_for(ceil_div(work.count(), kLanes<T>), grain, [&](int64_t begin, int64_t end) {
       LaneExponentials<T, IsComplex, IsDual> exponentials(work);
       for (int64_t group = begin; group < end; ++group) {
         exponentials.run(group * kLanes<T>);

@@ -1,6 +1,5 @@
-#include <ATen/Parallel.h>
-
 #include "dispatch/Types.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/Math.h"
 #include "native/losses/cpu/Kernels.h"
 #include "native/losses/linear/Stages.h"
@@ -74,8 +73,8 @@ template <typename scalar_t>
 void given_tiles(const LinearCall& call, const TileWork& work) {
   dispatch_floating(call.dtype, [&]<typename scalar_t>() {
     const GivenTiles<scalar_t> tiles(call, work);
-    at::parallel_for(0, call.tokens * tiles.across(), kGrainElements / kTileClasses,
-                     [&](int64_t begin, int64_t end) { run_given(tiles, begin, end); });
+    parallel_for(call.tokens * tiles.across(), kGrainElements / kTileClasses,
+                 [&](int64_t begin, int64_t end) { run_given(tiles, begin, end); });
   });
 }
 
@@ -83,7 +82,7 @@ void linear_stage(const LinearCall& call, const LinearStage& stage) {
   dispatch_floating(call.dtype, [&]<typename scalar_t>() {
     const TokenStages<scalar_t> stages(call);
     const int64_t grain = ceil_div(kGrainElements, stage.width + 32);
-    at::parallel_for(0, call.tokens, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(call.tokens, grain, [&](int64_t begin, int64_t end) {
       const auto run = [&](const auto& work) {
         const SerialTeam team;
         for (int64_t token = begin; token < end; ++token) {

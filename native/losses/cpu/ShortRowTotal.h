@@ -1,9 +1,8 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include "dispatch/Stub.h"
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/rows/Lanes.h"
 #include "native/losses/Hinges.h"
@@ -73,7 +72,7 @@ void add_short_rows(const Rows& rows, const Margin<StaticDtype<T>>& margin, AddP
                                       : sum_of_rows<2>(margin, lanes, scores, is_squared);
     });
   };
-  at::parallel_for(0, parts, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(parts, 1, [&](int64_t begin, int64_t end) {
     for (int64_t part = begin; part < end; ++part) {
       const int64_t first = part * kRowsPerPart;
       const Vec<T> sums = fold(

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include <memory>
 
 #include "native/core/IntMath.h"
 #include "native/core/MatrixProducts.h"
+#include "native/core/Parallel.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/Strided.h"
 
@@ -165,7 +164,7 @@ template <typename T>
 void for_each_tile(const Product& product, ProductOperand result, TileKernel kernel) {
   const Tiling tiling(product.shape, result, 1, kLanes<T>);
   const PerOperand<int64_t, kProductOperands> no_strides{};
-  at::parallel_for(0, tiling.tiles_per_item(), tiling.grain(), [&](int64_t begin, int64_t end) {
+  parallel_for(tiling.tiles_per_item(), tiling.grain(), [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       kernel(tiling.tile(product, no_strides, 1, index));
     }
@@ -174,20 +173,20 @@ void for_each_tile(const Product& product, ProductOperand result, TileKernel ker
 
 template <typename T>
 void for_each_tile(const MatrixProducts& products, ProductOperand result, TileKernel kernel) {
-  const auto& [in_line, strides] = products.dims[0];
+  const int64_t in_line = products.dims[0].size;
   const Tiling tiling(products.shape, result, in_line, kLanes<T>);
   log_plan("direct", tiling.name(), products.count(), " of ", products.shape);
   const int64_t tiles = tiling.tiles_per_item();
   const int64_t groups_in_line = ceil_div(in_line, tiling.items_per_tile());
   const int64_t groups = products.count() / in_line * groups_in_line;
-  at::parallel_for(0, groups * tiles, tiling.grain(), [&](int64_t begin, int64_t end) {
+  parallel_for(groups * tiles, tiling.grain(), [&](int64_t begin, int64_t end) {
     for (int64_t group = begin / tiles; group * tiles < end; ++group) {
       const int64_t first = group % groups_in_line * tiling.items_per_tile();
       const Product product = products[group / groups_in_line * in_line + first];
       const int64_t items = std::min(tiling.items_per_tile(), in_line - first);
       const int64_t last = std::min(end - group * tiles, tiles);
       for (int64_t index = std::max<int64_t>(begin - group * tiles, 0); index < last; ++index) {
-        kernel(tiling.tile(product, strides, items, index));
+        kernel(tiling.tile(product, products.dims[0].strides, items, index));
       }
     }
   });

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include <vector>
 
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/Math.h"
 #include "native/cpu/Strided.h"
 #include "native/products/Certificate.h"
@@ -57,7 +56,7 @@ class Ranges {
   Ranges(const Matrix<T>& scores, int64_t lines, int64_t depth)
       : scores_(scores), padded_(round_up(lines, kLanes<T>)), ranges_(2 * padded_) {
     const int64_t grain = ceil_div(kGrainElements, depth * kLanes<T>);
-    at::parallel_for(0, padded_ / kLanes<T>, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(padded_ / kLanes<T>, grain, [&](int64_t begin, int64_t end) {
       const int64_t last = std::min(end * kLanes<T>, lines);
       if (scores.strides.column < scores.strides.row) {
         measure_along(begin * kLanes<T>, last, depth);

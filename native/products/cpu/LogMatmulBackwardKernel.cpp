@@ -1,6 +1,8 @@
 #include <atomic>
+#include <mutex>
 
 #include "dispatch/Types.h"
+#include "native/core/Parallel.h"
 #include "native/cpu/PackedGemm.h"
 #include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/RunCertified.h"
@@ -57,18 +59,20 @@ T largest_magnitude(const Matrix<T>& matrix, int64_t rows, int64_t columns) {
   if (matrix.strides.row < matrix.strides.column) {
     return largest_magnitude(matrix.transposed(), columns, rows);
   }
-  const auto of_rows = [&](int64_t begin, int64_t end, T identity) {
-    V largest(identity);
+  T result = 0;
+  std::mutex mutex;
+  parallel_for(rows, ceil_div(kGrainElements, columns), [&](int64_t begin, int64_t end) {
+    V largest(0);
     for (int64_t i = begin; i < end; ++i) {
       for (int64_t j = 0; j < columns; j += kLanes<T>) {
         const V magnitude = load_along_row(matrix, i, j, lanes_within<T>(columns - j)).abs();
         largest = Max{}(largest, magnitude & (magnitude < V(kInfinity<T>)));
       }
     }
-    return at::vec::vec_reduce_all<T>(Max{}, largest);
-  };
-  return at::parallel_reduce(0, rows, ceil_div(kGrainElements, columns), T(0), of_rows,
-                             [](T x, T y) { return std::max(x, y); });
+    const std::scoped_lock lock(mutex);
+    result = std::max(result, at::vec::vec_reduce_all<T>(Max{}, largest));
+  });
+  return result;
 }
 
 // The share of the certified outputs. Returns whether there are direct ones.

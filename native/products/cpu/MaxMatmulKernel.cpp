@@ -1,4 +1,5 @@
 #include "dispatch/Types.h"
+#include "native/core/Parallel.h"
 #include "native/products/cpu/Direct.h"
 #include "native/products/cpu/Kernels.h"
 #include "native/products/cpu/LongSums.h"
@@ -159,7 +160,7 @@ template <typename T>
 void scatter_rows(const MatrixProducts& products) {
   const ProductShape& shape = products.shape;
   const int64_t grain = ceil_div(kGrainElements, shape.k + shape.n);
-  at::parallel_for(0, products.count() * shape.m, grain, [&](int64_t begin, int64_t end) {
+  parallel_for(products.count() * shape.m, grain, [&](int64_t begin, int64_t end) {
     std::vector<std::conditional_t<sizeof(T) == 4, double, long double>> sums;
     Product product = products[begin / shape.m];
     for (int64_t row = begin, i = begin % shape.m; row < end; ++row, ++i) {

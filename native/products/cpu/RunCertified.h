@@ -1,5 +1,6 @@
 #pragma once
 
+#include "native/core/Parallel.h"
 #include "native/products/cpu/Direct.h"
 #include "native/products/cpu/Factors.h"
 
@@ -38,7 +39,7 @@ void run_certified(const MatrixProducts& products, ProductOperand result, bool i
   if (elements > 4 * kGrainElements && count < 4 * int64_t{at::get_num_threads()}) {
     run(0, count);
   } else {
-    at::parallel_for(0, count, ceil_div(kGrainElements, elements), run);
+    parallel_for(count, ceil_div(kGrainElements, elements), run);
   }
 }
 

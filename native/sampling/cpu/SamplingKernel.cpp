@@ -1,11 +1,11 @@
 #include <ATen/CPUGeneratorImpl.h>
-#include <ATen/Parallel.h>
 
 #include <numeric>
 #include <span>
 
 #include "dispatch/Types.h"
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/core/Rows.h"
 #include "native/cpu/Convert.h"
 #include "native/cpu/Math.h"
@@ -294,13 +294,13 @@ void sample_rows(const Rows& rows, const Call& call,
                  const std::optional<at::Generator>& generator) {
   const uint64_t seed = call.job == Job::Draw && call.seeds == nullptr ? next_seed(generator) : 0;
   dispatch_floating(rows.dtypes[1], [&]<typename scalar_t>() {
-    at::parallel_for(0, rows.count(), ceil_div(kGrainElements, rows.length + 64),
-                     [&](int64_t begin, int64_t end) {
-                       typename RowSampler<scalar_t>::Scratch scratch;
-                       for (int64_t item = begin; item < end; ++item) {
-                         RowSampler<scalar_t>(rows, item, call, scratch).run(seed);
-                       }
-                     });
+    parallel_for(rows.count(), ceil_div(kGrainElements, rows.length + 64),
+                 [&](int64_t begin, int64_t end) {
+                   typename RowSampler<scalar_t>::Scratch scratch;
+                   for (int64_t item = begin; item < end; ++item) {
+                     RowSampler<scalar_t>(rows, item, call, scratch).run(seed);
+                   }
+                 });
   });
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include "dispatch/Types.h"
 #include "native/core/IntMath.h"
+#include "native/core/Parallel.h"
 #include "native/core/PlanLog.h"
 #include "native/cpu/rows/Lanes.h"
 #include "native/softmax/SoftmaxBackward.h"
@@ -64,7 +63,7 @@ class LeanBackward {
     const Batch::Dim& line = rows_.dims[0];
     const int64_t runs = std::max<int64_t>(line.size / size, 1);
     const int64_t grain = ceil_div(kGrainElements, line.size / runs * rows_.length);
-    at::parallel_for(0, rows_.count() / line.size * runs, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(rows_.count() / line.size * runs, grain, [&](int64_t begin, int64_t end) {
       for (int64_t run = begin; run < end; ++run) {
         const int64_t first = run % runs * size;
         body(Line{{rows_.locate(run / runs * line.size + first)},
