@@ -12,7 +12,7 @@ using c10::DispatchKey;
 void refuse_cuda(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
   TORCH_CHECK(false, op.schema().name(),
               ": expected CPU tensors, as this build of aten_ops has no CUDA kernels, but got a "
-              "CUDA tensor. Rebuild with nvcc on PATH.");
+              "CUDA tensor. For an NVIDIA GPU, install a CUDA wheel, or build with nvcc.");
 }
 
 class CastAndCall final : public c10::OperatorKernel {

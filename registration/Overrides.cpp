@@ -1,7 +1,10 @@
 #include "registration/Overrides.h"
 
 #include <c10/util/env.h>
+#include <unistd.h>
 
+#include <cstdlib>
+#include <iostream>
 #include <mutex>
 #include <vector>
 
@@ -53,9 +56,41 @@ bool is_enabled() {
 c10::Dict<std::string, int64_t> counts() {
   c10::Dict<std::string, int64_t> result;
   for (const Entry& each : all_entries()) {
-    result.insert(each.name, each.count->load());
+    result.insert(each.name, each.counts->ours.load());
   }
   return result;
+}
+
+// In one write, so that the reports of several processes do not mix.
+void print_report() {
+  const auto line = [](int64_t ours, int64_t stock) {
+    return c10::str(ours, " ran our kernels, ", stock, " went to stock\n");
+  };
+  Counts all;
+  std::string details;
+  for (const Entry& each : all_entries()) {
+    const auto& [ours, stock] = *each.counts;
+    all.ours += ours;
+    all.stock += stock;
+    details += ours + stock > 0 ? c10::str("  ", each.name, ": ", line(ours, stock)) : "";
+  }
+  std::cerr << c10::str("aten_ops, calls in process ", getpid(), ": ", line(all.ours, all.stock),
+                        details);
+}
+
+void follow_environment() {
+  constexpr const char* kVariable = "ATEN_OPS_OVERRIDE";
+  const std::string value = c10::utils::get_env(kVariable).value_or("");
+  if (value == "1" || value == "report") {
+    enable();
+  } else if (!value.empty() && value != "0") {
+    TORCH_WARN("aten_ops: expected ", kVariable, " to be 0, 1 or report, but got '", value,
+               "'. The overrides stay off.");
+  }
+  // enable() has made the entries, so they outlive the report.
+  if (value == "report") {
+    TORCH_CHECK(std::atexit(print_report) == 0, "aten_ops: cannot arrange for the report");
+  }
 }
 
 }  // namespace
@@ -75,9 +110,7 @@ TORCH_LIBRARY(aten_ops, m) {
   m.def("_overrides_enabled", is_enabled);
   m.def("_override_counts", counts);
   m.def("_missing_code", [](c10::Device device) { return native::missing_code(device); });
-  if (c10::utils::check_env("ATEN_OPS_OVERRIDE") == true) {
-    enable();
-  }
+  follow_environment();
 }
 
 }  // namespace aten_ops::overrides

@@ -54,6 +54,12 @@ inline const char* reduction_name(int64_t reduction) {
 // How many times the switch has been turned on, less how many times off.
 inline constinit std::atomic<int64_t> depth = 0;
 
+// The calls of one operator while the switch is on.
+struct Counts {
+  std::atomic<int64_t> ours = 0;
+  std::atomic<int64_t> stock = 0;
+};
+
 struct StockKernel {
   c10::OperatorHandle op;
   c10::SafeKernelFunction kernel;
@@ -65,7 +71,7 @@ class Override;
 template <auto Function, typename... Arguments>
 class Override<Function, Outcome(Arguments...)> {
  public:
-  static inline constinit std::atomic<int64_t> count = 0;
+  static inline constinit Counts counts;
 
   template <c10::DispatchKey... Keys>
   static void install(torch::Library& library, const char* name) {
@@ -94,9 +100,10 @@ class Override<Function, Outcome(Arguments...)> {
   static at::Tensor call(c10::DispatchKeySet keys, Arguments... arguments) {
     if (depth.load(std::memory_order_relaxed) > 0) {
       if (Outcome result = Function(arguments...)) {
-        count.fetch_add(1, std::memory_order_relaxed);
+        counts.ours.fetch_add(1, std::memory_order_relaxed);
         return *std::move(result);
       }
+      counts.stock.fetch_add(1, std::memory_order_relaxed);
     }
     const StockKernel& stock = *stock_for<Key>();
     torch::jit::Stack stack =
@@ -114,7 +121,7 @@ class Override<Function, Outcome(Arguments...)> {
 
 struct Entry {
   const char* name;
-  const std::atomic<int64_t>* count;
+  const Counts* counts;
   void (*install_on_cpu)(torch::Library&, const char*);
   void (*install_on_cuda)(torch::Library&, const char*);
 };
@@ -123,7 +130,7 @@ struct Entry {
 template <auto Function>
 constexpr Entry entry(const char* name) {
   using Kernel = Override<Function>;
-  return {name, &Kernel::count, Kernel::template install<c10::DispatchKey::CPU>,
+  return {name, &Kernel::counts, Kernel::template install<c10::DispatchKey::CPU>,
           Kernel::template install<c10::DispatchKey::CUDA>};
 }
 
@@ -133,7 +140,7 @@ template <auto Function>
 constexpr Entry composite_entry(const char* name) {
   using Kernel = Override<Function>;
   using enum c10::DispatchKey;
-  return {name, &Kernel::count, Kernel::template install<AutogradCPU, BackendSelect>,
+  return {name, &Kernel::counts, Kernel::template install<AutogradCPU, BackendSelect>,
           Kernel::template install<AutogradCUDA>};
 }
 

@@ -47,6 +47,8 @@ def main() -> int:
     print(f"torch {torch.__version__}, Python {platform.python_version()}")
     print(f"CPU: {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
     print(f"GPU: {torch.cuda.get_device_name() if has_gpu else 'none'}")
+    if torch.version.hip:
+        print("This torch is a ROCm build. For that, aten_ops has only its CPU kernels.")
     uses_gpu = has_gpu and built_with_cuda()
     missing = uses_gpu and ops._missing_code(torch.device("cuda", torch.cuda.current_device()))
     if missing:

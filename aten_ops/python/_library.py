@@ -37,10 +37,11 @@ def _check_torch(build: Build) -> None:
     if minor == build.torch and build.cuda in ("", cuda):
         return
     wanted = f"torch {build.torch}" + (f" with CUDA {build.cuda}" if build.cuda else "")
-    found = f"torch {torch.__version__} " + (f"with CUDA {cuda}" if cuda else "without CUDA")
+    platform = f"with CUDA {cuda}" if cuda else "with ROCm" if torch.version.hip else "without CUDA"
     pip = f"{shlex.quote(sys.executable)} -m pip"
     raise ImportError(
-        f"aten_ops was built for {wanted}, but this is {found}. Rebuild it from its source:\n"
+        f"aten_ops was built for {wanted}, but this is torch {torch.__version__} {platform}. "
+        "Install the wheel for that, or build one from the source:\n"
         f"    {pip} install --force-reinstall --no-cache-dir {_source()}"
     )
 

@@ -120,10 +120,11 @@ class OnCuda(NeedsCuda, OnCpu):
 
 
 class Switch(unittest.TestCase):
-    def in_new_process(self, script, **variables):
+    def in_new_process(self, script, errors="", **variables):
         command = [sys.executable, "-c", script]
         result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stderr, rf"\A{errors}\Z")
         return result.stdout.split()
 
     def test_block_ends_on_an_exception(self):
@@ -142,3 +143,21 @@ class Switch(unittest.TestCase):
             print(aten_ops.override_counts()["_softmax"])"""
         self.assertEqual(self.in_new_process(script), ["True", "0"])
         self.assertEqual(self.in_new_process(script, ATEN_OPS_OVERRIDE="1"), ["False", "1"])
+
+    def test_report_counts_our_calls_and_stocks(self):
+        script = """if True:
+            import aten_ops, torch
+            for x in (torch.ones(2), torch.ones(3), torch.ones(0)):
+                x.softmax(0)
+            torch.nn.functional.cross_entropy(torch.ones(1, 2), torch.tensor([0]))"""
+        report = (
+            r"aten_ops, calls in process \d+: 3 ran our kernels, 1 went to stock\n"
+            r"  cross_entropy_loss: 1 ran our kernels, 0 went to stock\n"
+            r"  _softmax: 2 ran our kernels, 1 went to stock\n"
+        )
+        self.in_new_process(script, report, ATEN_OPS_OVERRIDE="report")
+
+    def test_another_value_is_named_and_turns_nothing_on(self):
+        script = "import aten_ops; print(aten_ops.overrides_enabled())"
+        warning = r".*expected ATEN_OPS_OVERRIDE to be 0, 1 or report, but got 'yes'.*\n"
+        self.assertEqual(self.in_new_process(script, warning, ATEN_OPS_OVERRIDE="yes"), ["False"])

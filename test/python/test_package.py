@@ -33,6 +33,12 @@ class Package(unittest.TestCase):
         with mock.patch.object(torch.version, "cuda", "99.0"):
             _library._check_torch(dataclasses.replace(_library.BUILD, cuda=""))
 
+    def test_a_rocm_torch_is_called_so(self):
+        with mock.patch.multiple(torch.version, cuda=None, hip="7.0"):
+            with self.assertRaisesRegex(ImportError, "with ROCm"):
+                _library._check_torch(dataclasses.replace(_library.BUILD, cuda="13"))
+            _library._check_torch(dataclasses.replace(_library.BUILD, cuda=""))
+
     def test_report_fails_on_a_wrong_result(self):
         def run():
             with contextlib.redirect_stdout(io.StringIO()) as output:

@@ -1,6 +1,8 @@
 """The table's operators on DTensors, in two processes."""
 
 import itertools
+import subprocess
+import sys
 import unittest
 
 import aten_ops
@@ -88,3 +90,18 @@ def check_all(mesh):
 class Sharding(unittest.TestCase):
     def test_any_placement_gives_the_whole_tensors_results(self):
         in_processes(check_all, 2)
+
+    def test_rules_arrive_with_dtensor_whatever_imports_it(self):
+        lazy = "import aten_ops; assert 'torch.distributed.tensor' not in sys.modules"
+        check = """
+from torch.distributed.tensor import DTensor
+known = DTensor._op_dispatcher.sharding_propagator.op_to_schema_info
+assert aten_ops._library.ops.softmax.default in known"""
+        for imports in (
+            "import torch.distributed.tensor, aten_ops",
+            f"{lazy}; import torch.distributed.tensor.experimental",
+            f"{lazy}; import torch.distributed.fsdp",
+            f"{lazy}; import torch._dynamo",
+        ):
+            with self.subTest(imports):
+                subprocess.run([sys.executable, "-c", f"import sys; {imports}{check}"], check=True)

@@ -5,8 +5,12 @@ set(cuda_major "")
 if(ATEN_OPS_WITH_CUDA)
   set(cuda_major "${ATEN_OPS_TORCH_CUDA}")
 endif()
+set(version "${PROJECT_VERSION}")
+if(SKBUILD)
+  set(version "${SKBUILD_PROJECT_VERSION_FULL}")
+endif()
 file(CONFIGURE OUTPUT "${package}/build.json" CONTENT
-  [[{"version": "${PROJECT_VERSION}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}",
+  [[{"version": "${version}", "torch": "${ATEN_OPS_TORCH_VERSION}", "cuda": "${cuda_major}",
     "architectures": "${ATEN_OPS_ARCHITECTURES}"}]])
 
 set(source "${PROJECT_SOURCE_DIR}/aten_ops/python")
@@ -18,6 +22,9 @@ foreach(target IN LISTS entries CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 endforeach()
 
 if(SKBUILD)
-  install(DIRECTORY "${source}/" DESTINATION . PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY "${source}/" DESTINATION . PATTERN __pycache__ EXCLUDE
+    PATTERN _autoload.py EXCLUDE)
+  install(FILES "${source}/_autoload.py" DESTINATION "${SKBUILD_PLATLIB_DIR}"
+    RENAME _aten_ops_autoload.py)
   install(FILES "${package}/build.json" DESTINATION .)
 endif()

@@ -1,12 +1,10 @@
 """Which dimensions of each operator are independent, and from that its vmap and DTensor rules."""
 
-import torch
-
 from .._families import modules_in
+from .._imports import after_import
 from . import _sharding, _vmap
 from ._signature import RULES
 
 modules_in(__name__)
 _vmap.register(RULES)
-if torch.distributed.is_available():
-    _sharding.register(RULES)
+after_import("torch.distributed.tensor", lambda: _sharding.register(RULES))
