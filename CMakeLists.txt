@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(aten_ops VERSION 0.1.0 LANGUAGES CXX)
+project(aten_ops VERSION 0.2.0 LANGUAGES CXX)
 
 set(ATEN_OPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
 set_property(CACHE ATEN_OPS_CUDA PROPERTY STRINGS AUTO ON OFF)

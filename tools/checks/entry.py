@@ -29,7 +29,6 @@ def from_nothing(arguments: Namespace) -> None:
         checkout = Path(name) / "aten_ops"
         copy_sources(checkout)
         env = os.environ | {"ATEN_OPS_CACHE": f"{name}/cache", "CCACHE_DIR": f"{name}/ccache"}
-        env.setdefault("TORCH_CUDA_ARCH_LIST", "9.0")
         for command in commands.splitlines():
             start = time.monotonic()
             run("bash", "-c", f"cd {shlex.quote(str(checkout))} && {command}", env=env)

@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from checks.suites import WITHOUT_PACKAGING, covering_cases, ctest, program, selecting
-from toolchain import build, environment, other_torches
+from release.wheel import GPUS
+from toolchain import build, conda, environment, other_torches
 from toolchain.build import WITH_TESTS
-from toolchain.shell import fail, run
+from toolchain.shell import ROOT, fail, run
 
-GPUS = "8.0 8.9 9.0 10.0 12.0"
 _STRICT = "ATEN_OPS_WERROR=ON"
 
 
@@ -17,7 +17,7 @@ def versions(arguments: Namespace) -> None:
     """the tests with the oldest and the newest torch, or with the versions that follow"""
     for version in arguments.rest or [other_torches.OLDEST, other_torches.newest_version()]:
         torch = other_torches.from_pip(version)
-        definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
+        definitions = [WITH_TESTS, _STRICT, "ATEN_OPS_CUDA=AUTO", *arguments.definitions]
         ctest(build.configure(definitions, f"torch-{version}", torch=torch), *WITHOUT_PACKAGING)
 
 
@@ -26,7 +26,7 @@ def cpu_only(arguments: Namespace) -> None:
     torch = other_torches.cpu_only()
     folders = os.environ["PATH"].split(os.pathsep)
     variables = {"PATH": os.pathsep.join(f for f in folders if not (Path(f) / "nvcc").exists())}
-    definitions = [WITH_TESTS, _STRICT, *arguments.definitions]
+    definitions = [WITH_TESTS, _STRICT, "ATEN_OPS_CUDA=AUTO", *arguments.definitions]
     configured = build.configure(definitions, "cpu-only", torch=torch, variables=variables)
     if "nvcc" in (configured.folder / "CMakeCache.txt").read_text():
         fail("the build has looked for nvcc")
@@ -37,6 +37,30 @@ def gpus(arguments: Namespace) -> None:
     """compiles for sm_80, sm_89, sm_90, sm_100 and sm_120"""
     definitions = ["ATEN_OPS_CUDA=ON", f"TORCH_CUDA_ARCH_LIST={GPUS}", _STRICT]
     build.configure([*definitions, *arguments.definitions], "gpus").make("aten_ops")
+
+
+def clang(arguments: Namespace) -> None:
+    """the CPU's tests, built with clang"""
+    compiler = f"CMAKE_CXX_COMPILER={environment.require_program('clang++')}"
+    definitions = [WITH_TESTS, _STRICT, compiler, "ATEN_OPS_CUDA=OFF", *arguments.definitions]
+    ctest(build.configure(definitions, "clang"), *WITHOUT_PACKAGING, *arguments.rest)
+
+
+def cuda_12(arguments: Namespace) -> None:
+    """compiles with nvcc 12.6 and 12.8, or with the versions that follow"""
+    torch = other_torches.from_pip(other_torches.OLDEST)  # which is built with CUDA 12
+    for version in arguments.rest or ["12.6", "12.8"]:
+        definitions = [_STRICT, "ATEN_OPS_CUDA=ON", f"CMAKE_CUDA_COMPILER={conda.nvcc(version)}"]
+        definitions += ["TORCH_CUDA_ARCH_LIST=8.0 9.0+PTX", *arguments.definitions]
+        configured = build.configure(definitions, f"cuda-{version}", torch=torch)
+        configured.make("example_tour")
+        run(configured.folder / "bin" / "example_tour")
+
+
+def workflows(arguments: Namespace) -> None:
+    """checks the release workflow with actionlint"""
+    actionlint = conda.install("actionlint", "actionlint") / "bin" / "actionlint"
+    run(actionlint, *ROOT.glob(".github/workflows/*.yml"))
 
 
 def _examples() -> list[str]:

@@ -20,8 +20,10 @@ target_link_options(aten_ops
   # A program that reaches the operators only through the dispatcher uses none of our symbols, and
   # --as-needed would drop the library that registers them.
   INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:aten_ops::aten_ops>,--pop-state")
-set_target_properties(aten_ops PROPERTIES
-  LINK_DEPENDS "${export_map}" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(aten_ops PROPERTIES LINK_DEPENDS "${export_map}")
+if(NOT SKBUILD)
+  set_target_properties(aten_ops PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/aten_ops")
 configure_package_config_file("${CMAKE_CURRENT_LIST_DIR}/aten_opsConfig.cmake.in"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolchain import environment
-from toolchain.shell import ROOT, run, say
+from toolchain.shell import ROOT, output_of, run, say
 
 BUILD = ROOT / "build" / "release"
 LIBRARY = BUILD / "lib" / "libaten_ops.so"
@@ -41,6 +41,24 @@ def jobs() -> int:
     return int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or default)
 
 
+def compiler_environment(source: Path) -> dict[str, str]:
+    defaults = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs())}
+    if ccache := environment.find_program("ccache"):
+        defaults |= {
+            "CMAKE_CXX_COMPILER_LAUNCHER": str(ccache),
+            "CMAKE_CUDA_COMPILER_LAUNCHER": str(ccache),
+            "CCACHE_BASEDIR": str(source),  # so that all checkouts share the cache
+            "CCACHE_SLOPPINESS": "pch_defines,time_macros",  # for precompiled headers
+        }
+    return {**defaults, **os.environ}
+
+
+def _wants_cuda() -> bool:
+    """Whether there is a GPU to run the kernels, or one has been named."""
+    gpus = output_of("nvidia-smi", "--list-gpus")
+    return bool(os.environ.get("TORCH_CUDA_ARCH_LIST")) or gpus.startswith("GPU")
+
+
 @dataclass(frozen=True)
 class Build:
     folder: Path
@@ -66,17 +84,15 @@ def configure(
     folder = source / "build" / name
     torch = torch or environment.find_torch()
     cmake = environment.find_cmake()
-    env = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs()), **os.environ, **(variables or {})}
+    env = {**compiler_environment(source), **(variables or {})}
     if WITH_TESTS in definitions:
         definitions = [f"ATEN_OPS_TORCH_PYTHON:INTERNAL={torch.python or ''}", *definitions]
     arguments = [f"-D{each}" for each in [f"ATEN_OPS_TORCH_ROOT={torch.root}", *definitions]]
     if not (folder / "CMakeCache.txt").exists():
         arguments += environment.generator_arguments()
-    if ccache := environment.find_program("ccache"):
-        env.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", str(ccache))
-        env.setdefault("CMAKE_CUDA_COMPILER_LAUNCHER", str(ccache))
-        env.setdefault("CCACHE_BASEDIR", str(source))  # so that all checkouts share the cache
-        env.setdefault("CCACHE_SLOPPINESS", "pch_defines,time_macros")  # for precompiled headers
+        if not _wants_cuda() and not any("CUDA" in each for each in definitions):
+            say("this machine has no GPU, so CUDA is left out. -DATEN_OPS_CUDA=ON adds it")
+            arguments.append("-DATEN_OPS_CUDA=OFF")
     say(f"configuring {folder.relative_to(ROOT)}")
     run(cmake, "--preset", "release", "-S", source, "-B", folder, *arguments, env=env)
     return Build(folder, torch, cmake, env)

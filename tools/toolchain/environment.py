@@ -25,6 +25,8 @@ PINS = {
     "clang-tidy": "22.1.8",
     "mypy": "2.5.0",
     "ruff": "0.17.8",
+    "auditwheel": "6.8.2",
+    "patchelf": "0.19.3.0",
 }
 OLDEST_CMAKE = (3, 25)
 

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from toolchain import environment
+from toolchain import conda, environment
 from toolchain.environment import Torch
 from toolchain.shell import fail, output_of, run, say
 
@@ -18,23 +18,23 @@ def newest_version() -> str:
     return match[1] if match else fail("pip cannot list the versions of torch")
 
 
-def from_pip(version: str) -> Torch:
-    """In an environment of its own."""
-    folder = environment.cache_folder() / f"torch-{version}"
-    python = folder / "bin" / "python"
-    if not python.exists():
-        run(sys.executable, "-m", "venv", folder)
-    run(python, "-m", "pip", "install", "--quiet", f"torch=={version}", "numpy")
+def from_pip(version: str, index: str | None = None) -> Torch:
+    """In an environment of its own, unless it is the pinned one."""
+    if version == environment.PINS["torch"] and not index:
+        python = environment.install("torch", "numpy") / "python"
+    else:
+        variant = f"-{Path(index).name}" if index else ""
+        python = environment.cache_folder() / f"torch-{version}{variant}" / "bin" / "python"
+        if not python.exists():
+            run(sys.executable, "-m", "venv", python.parents[1])
+        source = [f"--index-url={index}"] if index else []
+        run(python, "-m", "pip", "install", "--quiet", *source, f"torch=={version}", "numpy")
     return environment.importable_torch(python) or fail(f"{python} cannot find torch")
 
 
 def cpu_only() -> Torch:
     """A libtorch without CUDA or Python."""
-    folder = environment.cache_folder() / "libtorch-cpu"
-    if not (folder / "lib" / "libtorch_cpu.so").exists():
-        conda = environment.require_program("micromamba", "mamba", "conda")
-        run(conda, "create", "--yes", "--prefix", folder, "--channel", "conda-forge", CPU_ONLY)
-    return Torch(folder, None)
+    return Torch(conda.install("libtorch-cpu", CPU_ONLY), None)
 
 
 def for_aarch64() -> Torch:
