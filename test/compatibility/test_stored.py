@@ -1,4 +1,4 @@
-"""What users stored with 0.1.0 opens whole, and gives what it gave then."""
+"""What users stored with each release opens whole, and gives what it gave then."""
 
 import io
 import unittest
@@ -11,21 +11,16 @@ from torch.testing import assert_close
 FOLDER = Path(__file__).parent / "0.1.0"
 EXPECTED = torch.load(FOLDER / "expected.pt")
 INPUTS = EXPECTED["inputs"]
-CLASSES = [
-    aten_ops.CRF,
-    aten_ops.MultiMarginLoss,
-    aten_ops.ScoresAndPaths,
-    aten_ops.ValuesAndIndices,
-]
+CLASSES = [each for name in aten_ops.__all__ if isinstance(each := getattr(aten_ops, name), type)]
 
 
-def unpickled(name):
+def unpickled(name, folder=FOLDER):
     """By both of torch.load's routes. The safe one matches a class by the name in the file."""
     with torch.serialization.safe_globals(CLASSES):
-        return [torch.load(FOLDER / name, weights_only=safe) for safe in (False, True)]
+        return [torch.load(folder / name, weights_only=safe) for safe in (False, True)]
 
 
-class Stored(unittest.TestCase):
+class StoredWithTheFirstRelease(unittest.TestCase):
     def check_crf(self, crf):
         assert_close(crf(*INPUTS), EXPECTED["crf"])
         assert_close(crf.decode(INPUTS[0]), EXPECTED["decoded"])
@@ -69,3 +64,33 @@ class Stored(unittest.TestCase):
     def test_exported_program_runs(self):
         program = torch.export.load(FOLDER / "exported.pt2")
         assert_close(program.module()(*INPUTS), EXPECTED["exported"], rtol=1e-5, atol=1e-5)
+
+
+class StoredWithTheSecondRelease(unittest.TestCase):
+    folder = FOLDER.with_name("0.2.0")
+
+    def test_pickled_modules_keep_their_settings(self):
+        for calls in unpickled("modules.pt", self.folder):
+            for module, inputs, result in calls:
+                assert_close(module(*inputs), result)
+
+    def test_states_load_strictly(self):
+        modules = [
+            aten_ops.CRF(4),
+            aten_ops.CrossEntropyLoss(torch.ones(4), ignore_index=3, z_loss=0.1, softcap=5.0),
+        ]
+        states = torch.load(self.folder / "states.pt")
+        calls = unpickled("modules.pt", self.folder)[0][:2]
+        for module, state, (_, inputs, result) in zip(modules, states, calls, strict=True):
+            module.load_state_dict(state)
+            assert_close(module(*inputs), result)
+
+    def test_pickled_results_keep_their_fields(self):
+        for results in unpickled("tuples.pt", self.folder):
+            for result, fields in results:
+                assert_close(result._asdict(), fields)
+
+    def test_exported_program_runs(self):
+        inputs, results = torch.load(self.folder / "exported_call.pt")
+        program = torch.export.load(self.folder / "exported.pt2")
+        assert_close(program.module()(*inputs), results, rtol=1e-5, atol=1e-5)
