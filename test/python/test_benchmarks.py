@@ -10,7 +10,7 @@ import aten_ops
 import torch
 from tables import WORKLOADS
 
-from benchmarks import measure, report, results, workloads
+from benchmarks import chart, measure, report, results, workloads
 from benchmarks.results import Result
 from benchmarks.workloads import products, programs, shapes, softmax
 
@@ -93,6 +93,13 @@ class Reporting(unittest.TestCase):
         losses = report.tables(cases).partition("|")[0]
         self.assertIn("lost: 6.000× against a target of ≤ 2× copy; 1.50× the time of stock", losses)
         self.assertNotIn("won", losses)
+
+    def test_each_headline_is_a_case_and_is_drawn_against_the_best_peer(self):
+        cases = {(each.operator, each.case) for each, *_ in measure.cases_on("cuda")}
+        self.assertLessEqual(set(report.HEADLINES), cases)
+        slow = result("a", 100.0)
+        slow.microseconds["compiled"] = 250.0
+        self.assertIn("2.5× compiled", chart.speedups({"A job": slow}))
 
     def test_publishing_keeps_the_prose_and_the_other_cases(self):
         self.page.write_text(f"Before\n{report.BEGIN}\nstale\n{report.END}\nAfter\n")

@@ -64,6 +64,24 @@ def bars(results: list[Result]) -> str:
     return _document(left + octave * (octaves + 1) + 60, bottom + 10, shapes)
 
 
+def speedups(jobs: dict[str, Result]) -> str:
+    """The best peer's time over ours, on a log scale from 1."""
+    left, top, row_height, octave = 330, 40, 24, 40
+    shapes = [_text(10, 20, "How many times as fast as the best peer, on a log scale")]
+    longest = 0.0
+    for index, (job, result) in enumerate(jobs.items()):
+        time, peer = min((time, name) for name, time in result.peers.items())
+        ratio = time / result.microseconds["ours"]
+        y, length = top + row_height * index + 8, octave * max(math.log2(ratio), 0)
+        longest = max(longest, length)
+        shapes += [
+            _text(left - 10, y + 4, job, "end"),
+            _line([(left, y), (left + length, y)], OURS, 14),
+            _text(left + length + 6, y + 4, f"{ratio:.3g}× {peer}"),
+        ]
+    return _document(left + math.ceil(longest) + 150, top + row_height * len(jobs), shapes)
+
+
 def _panel(points: list[Result], title: str, left: int, top: int) -> list[str]:
     """Both axes are logarithmic: row lengths from 2 to 2^18, and multiples from 1 to 16."""
     x_octave, y_octave, octaves = 22, 44, 4

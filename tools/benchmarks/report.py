@@ -14,6 +14,20 @@ BEGIN = "<!-- tools/bench writes from here -->"
 END = "<!-- to here -->"
 NOISE = 1.02  # a smaller ratio to a peer is a tie
 
+# The README's chart: a usual size of each job, on the GPU.
+HEADLINES = {
+    ("linear_cross_entropy", "8192×896×151936 bf16"): "A language model's last layer and loss",
+    ("cross_entropy", "8192×128256 bf16"): "Cross-entropy of its logits",
+    ("sample", "64×128256 f32, top-p"): "Top-p sampling of 64 rows",
+    ("ctc_loss", "800×32×32 f32, 200 labels, with backward"): "CTC loss",
+    ("rnnt_loss", "16×300×61×1024 f32, with backward"): "RNN-T loss",
+    ("forced_align", "1×1500×32 f32, 400 labels"): "Forced alignment of 30 s of speech",
+    ("chain_log_partition", "32×128×9 f32, with backward"): "A CRF tagger's loss",
+    ("softmax", "4096×65536 bf16"): "Softmax of long rows",
+    ("log_matmul", "8 × 1024×1024×1024 f32"): "A matrix product in log space",
+    ("matrix_exp", "65536 of 8×8 f32"): "Exponentials of 8×8 matrices",
+}
+
 
 def _time(microseconds: float) -> str:
     return f"{microseconds:.0f}" if microseconds >= 100 else f"{microseconds:.3g}"
@@ -124,4 +138,7 @@ def publish(measured: list[Result], docs: Path) -> None:
     if sweeps := results.sweeps([result for result in merged if result.length]):
         (docs / "sweep.svg").write_text(chart.curves(sweeps), encoding="utf-8")
         body += "\n\n![Time against row length, as a multiple of a copy](sweep.svg)"
+    on_gpu = {(r.operator, r.case): r for r in merged if r.device == "cuda"}
+    if jobs := {job: on_gpu[case] for case, job in HEADLINES.items() if case in on_gpu}:
+        (docs / "speedups.svg").write_text(chart.speedups(jobs), encoding="utf-8")
     page.write_text(f"{before}{BEGIN}\n\n{body}\n\n{END}{after}", encoding="utf-8")

@@ -39,13 +39,17 @@ def _between_events(call: Call, before_each: Call, repeats: int) -> float:
     return statistics.median(float(start.elapsed_time(end)) for start, end in events) * 1e3
 
 
+def _for_a_while(call: Call, before_each: Call) -> float:
+    call()
+    estimate = _between_events(call, before_each, 1)
+    return _between_events(call, before_each, min(max(int(30_000 / estimate), 5), 31))
+
+
 def on_gpu(call: Call) -> float:
     """Device time, with L2 flushed before each call."""
     l2_bytes = torch.cuda.get_device_properties().L2_cache_size
     flush = torch.empty(5 * l2_bytes, dtype=torch.uint8, device="cuda").zero_
-    call()
-    estimate = _between_events(call, flush, 1)
-    return _between_events(call, flush, min(max(int(30_000 / estimate), 5), 31))
+    return _for_a_while(call, flush)
 
 
 def at_full_power(call: Call) -> float:
@@ -72,8 +76,7 @@ def in_graph(call: Call) -> float:
     with torch.cuda.graph(graph):
         for _ in range(CALLS_PER_GRAPH):
             call()
-    graph.replay()
-    return _between_events(graph.replay, lambda: None, 31) / CALLS_PER_GRAPH
+    return _for_a_while(graph.replay, lambda: None) / CALLS_PER_GRAPH
 
 
 def on_host(repeat: Call) -> float:

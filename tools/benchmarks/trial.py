@@ -1,9 +1,11 @@
 """What a workload is, and the pieces from which each is made."""
 
+import importlib.util
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -48,6 +50,12 @@ def overridden() -> Iterator[None]:
         yield
     finally:
         ops._disable_overrides()
+
+
+def optional_module(name: str) -> ModuleType | None:
+    """For a peer, which is timed where it is installed."""
+    is_installed = importlib.util.find_spec(name.partition(".")[0])
+    return importlib.import_module(name) if is_installed else None
 
 
 def label(shape: tuple[int, ...], dtype: torch.dtype) -> str:

@@ -1,7 +1,5 @@
 """The workloads of the alignment operators. torchaudio is a peer where it is installed."""
 
-import importlib
-import importlib.util
 from collections.abc import Callable
 from functools import partial
 
@@ -11,7 +9,18 @@ from torch.nn import functional
 
 from benchmarks import timing
 from benchmarks.timing import Call
-from benchmarks.trial import Trial, Workload, copy, expect, f16, f32, label, ops, random
+from benchmarks.trial import (
+    Trial,
+    Workload,
+    copy,
+    expect,
+    f16,
+    f32,
+    label,
+    ops,
+    optional_module,
+    random,
+)
 from benchmarks.workloads import Cases, faster, within
 
 Indices = tuple[Tensor, Tensor, Tensor]
@@ -29,10 +38,8 @@ def _gradient(loss: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
 
 
 def _torchaudio(name: str, call: Callable[[Callable[..., Tensor]], object]) -> dict[str, Call]:
-    if not importlib.util.find_spec("torchaudio"):
-        return {}
-    function = getattr(importlib.import_module("torchaudio.functional"), name)
-    return {"torchaudio": partial(call, function)}
+    module = optional_module("torchaudio.functional")
+    return {"torchaudio": partial(call, getattr(module, name))} if module else {}
 
 
 def _stock_ctc(targets: Tensor, frames: list[int], labels: list[int], logits: Tensor) -> Tensor:

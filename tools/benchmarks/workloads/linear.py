@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from benchmarks import timing
 from benchmarks.timing import Call
-from benchmarks.trial import Trial, Workload, bf16, expect, f32, label, ops, random
+from benchmarks.trial import Trial, Workload, bf16, expect, f32, label, ops, optional_module, random
 from benchmarks.workloads import Cases, within
 
 Layer = tuple[Tensor, Tensor, Tensor]
@@ -36,6 +36,15 @@ def _stock(x: Tensor, weight: Tensor, target: Tensor, softcap: float | None = No
     return functional.cross_entropy(
         softcap * (logits / softcap).tanh() if softcap else logits, target
     )
+
+
+def _liger(x: Tensor, weight: Tensor, target: Tensor) -> dict[str, Call]:
+    module = x.is_cuda and optional_module("liger_kernel.transformers.functional")
+    if not module:
+        return {}
+    return {
+        "Liger": partial(_gradients, module.liger_fused_linear_cross_entropy, x, weight, target)
+    }
 
 
 def _three_products(x: Tensor, weight: Tensor) -> Call:
@@ -81,6 +90,7 @@ def loss(
             (THREE, _three_products(*plain[:2])),
             check,
             references={"plain": partial(ours, *plain)} if note else {},
+            peers={} if note else _liger(x, weight, target),
         )
 
     return Workload(
