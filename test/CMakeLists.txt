@@ -95,6 +95,9 @@ foreach(file IN LISTS python_files)
     ENVIRONMENT_MODIFICATION "PYTHONPATH=path_list_prepend:${python_path}")
 endforeach()
 
+# The longest starts first, so that no core waits for it at the end.
+set_tests_properties(python/test_features.py PROPERTIES COST 600)
+
 # All of its tests need a GPU.
 set_tests_properties(python/test_devices.py PROPERTIES
   SKIP_REGULAR_EXPRESSION "OK \\(skipped=[2-9]")

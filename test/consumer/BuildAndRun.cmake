@@ -23,11 +23,20 @@ else()
   set(project "${CMAKE_CURRENT_LIST_DIR}")
   set(binaries "${BUILD}/test/consumer")
   set(options "-DATEN_OPS_SOURCE=${SOURCE}" -DATEN_OPS_CUDA=OFF
-    "-DATEN_OPS_WERROR=${ATEN_OPS_WERROR}" "-DCMAKE_PREFIX_PATH=${ATEN_OPS_TORCH_ROOT}")
+    "-DATEN_OPS_WERROR=${ATEN_OPS_WERROR}" "-DCMAKE_PREFIX_PATH=${ATEN_OPS_TORCH_ROOT}"
+    -DCMAKE_BUILD_TYPE= -DCMAKE_EXPORT_COMPILE_COMMANDS=ON)
 endif()
 
 run("${CMAKE_COMMAND}" -S "${project}" -B "${binaries}" -G "${CMAKE_GENERATOR}" ${options}
   "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}")
+if(ROUTE STREQUAL "subdirectory")
+  file(STRINGS "${binaries}/compile_commands.json" optimised REGEX " -O3 .*SoftmaxCpu")
+  if(NOT optimised)
+    message(FATAL_ERROR "A project that names no build type gets slow kernels.")
+  endif()
+  # A build without optimisation is much quicker, and no other test makes one.
+  run("${CMAKE_COMMAND}" "${binaries}" -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0)
+endif()
 run("${CMAKE_COMMAND}" --build "${binaries}")
 run("${binaries}/typed")
 run("${binaries}/dispatcher_only")
