@@ -103,8 +103,8 @@ set_tests_properties(python/test_devices.py PROPERTIES
   SKIP_REGULAR_EXPRESSION "OK \\(skipped=[2-9]")
 
 add_python_suite(install install)
-# pip builds with this build's settings, so that ccache can serve it.
-set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_COMMAND=${CMAKE_COMMAND}"
+# pip builds with this build's CMake and settings, so that ccache can serve it.
+set(settings "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_EXECUTABLE=${CMAKE_COMMAND}"
   "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools" "UNLINKED_PROGRAM=$<TARGET_FILE:unlinked>"
   "CMAKE_ARGS=-DATEN_OPS_CUDA=${ATEN_OPS_CUDA} -DATEN_OPS_WERROR=${ATEN_OPS_WERROR}")
 set_tests_properties(install PROPERTIES ENVIRONMENT "${settings}" TIMEOUT 5400

@@ -52,7 +52,7 @@ class Pip(Sandbox):
 
         script = "import aten_ops; print(aten_ops.cmake_prefix_path)"
         prefix = self.output_of(self.python, "-W", "ignore", "-c", script).strip()
-        cmake = os.environ["CMAKE_COMMAND"]
+        cmake = os.environ["CMAKE_EXECUTABLE"]
         self.output_of(cmake, "-S", "consumer", "-B", "binaries", f"-DCMAKE_PREFIX_PATH={prefix}")
         self.output_of(cmake, "--build", "binaries", "--target", "typed")
         self.output_of(self.folder / "binaries" / "typed")

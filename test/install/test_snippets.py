@@ -43,7 +43,7 @@ class Snippets(Sandbox):
         self.share_torch()
         self.write_my_project()
         (self.source / "program").symlink_to(os.environ["UNLINKED_PROGRAM"])
-        path = [self.python.parent, os.environ["CMAKE_COMMAND"].removesuffix("cmake")]
+        path = [self.python.parent, os.environ["CMAKE_EXECUTABLE"].removesuffix("cmake")]
         self.env["PATH"] = os.pathsep.join([*map(str, path), self.env["PATH"]])
         self.env["PREFIX"] = str(self.folder / "prefix")
         # The folder remembers the main build's settings, so that ccache can serve it.
