@@ -10,19 +10,35 @@ if(NOT TARGET GTest::gtest)
   FetchContent_MakeAvailable(googletest)
 endif()
 
+add_executable(aten_ops_test)
+target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
+target_compile_options(aten_ops_test PRIVATE -O0)
+target_precompile_headers(aten_ops_test PRIVATE <ATen/TensorOperators.h> <gtest/gtest.h>)
+
 # A family's folder is its list of tests.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/consumer/[^/]+$")
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^test/consumer/")
 if(NOT ATEN_OPS_WITH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/GraphsTest.cpp$")
 endif()
-add_executable(aten_ops_test ${sources})
-target_link_libraries(aten_ops_test PRIVATE aten_ops_internals GTest::gtest)
+
 # The tests spend their time compiling, and in the few files that loop over elements.
-target_compile_options(aten_ops_test PRIVATE -O0)
-target_precompile_headers(aten_ops_test PRIVATE <ATen/TensorOperators.h> <gtest/gtest.h>)
-list(FILTER sources INCLUDE REGEX "(/Bounds|Reference).cpp$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set(loops ${sources})
+list(FILTER loops INCLUDE REGEX "(/Bounds|Reference).cpp$")
+list(REMOVE_ITEM sources ${loops})
+list(TRANSFORM loops PREPEND "${PROJECT_SOURCE_DIR}/")
+set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+target_sources(aten_ops_test PRIVATE ${loops})
+
+# The rest of a folder is one batch.
+list(TRANSFORM sources REPLACE "^test/(.+)/.+" "\\1" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  set(members ${sources})
+  list(FILTER members INCLUDE REGEX "^test/${folder}/")
+  aten_ops_join_sources(batch test_${folder}.cpp ${members})
+  target_sources(aten_ops_test PRIVATE ${batch})
+endforeach()
 
 # A run whose tests were all skipped exits with 77.
 function(add_suite name filter)

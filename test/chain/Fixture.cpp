@@ -13,7 +13,7 @@ namespace aten_ops::test {
 native::chain::ChainPlan adapted(native::chain::ChainPlan plan,
                                  const native::chain::ChainProblem& problem) {
   using namespace native::chain;
-  const Chains& chains = problem.chains;
+  const auto& chains = problem.chains;
   // Chunks take `states` times the work.
   const int64_t most_states = problem.is_cuda ? kMaxResidentStates : 40;
   if (problem.bands > 0) {

@@ -4,7 +4,7 @@
 # Sets `result` to what is compiled for the remaining arguments: the generated file `name`, which
 # includes them all. CMake's own unity builds know CUDA only from 3.31, and their absolute paths
 # defeat ccache.
-function(_aten_ops_batch result name)
+function(aten_ops_join_sources result name)
   if(ATEN_OPS_BATCHES)
     list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE lines)
     string(CONCAT content ${lines})
@@ -31,7 +31,7 @@ function(aten_ops_batch name kind)
   elseif(kind STREQUAL "HOPPER")
     set(targets aten_ops_hopper)
   endif()
-  _aten_ops_batch(sources ${name} ${batch_UNPARSED_ARGUMENTS})
+  aten_ops_join_sources(sources ${name} ${batch_UNPARSED_ARGUMENTS})
   if(batch_OPTIONS)
     # A precompiled header serves only the options that it was compiled with.
     set_source_files_properties(${sources} PROPERTIES

@@ -34,20 +34,28 @@ def _clang_flags(entry: dict[str, str]) -> list[str]:
     return flags
 
 
-def _members(source: Path) -> list[Path]:
-    """The files of a batch are checked one by one, which also shows that each stands alone."""
-    if source.parent != build.BUILD / "batches":
-        return [source]
-    return [ROOT / name for name in re.findall(r'"(.+)"', source.read_text())]
+def _members(unit: Path) -> list[Path]:
+    if unit.parent != build.BUILD / "batches":
+        return [unit]
+    return [ROOT / name for name in re.findall(r'"(.+)"', unit.read_text())]
 
 
-def _flags_by_source() -> dict[Path, list[str]]:
+def _flags_by_unit(sources: list[Path], *, singly: bool) -> dict[Path, list[str]]:
+    """What to check: the sources, or the batches in which the build compiles them."""
     entries = json.loads((build.BUILD / "compile_commands.json").read_text())
     # A CPU kernel has an entry per instruction set. AVX2's wins, as it has the vector code.
     entries.sort(key=lambda entry: "CPU_CAPABILITY_AVX2" in entry["command"])
-    return {
-        source: _clang_flags(entry) for entry in entries for source in _members(Path(entry["file"]))
-    }
+    flags = {Path(entry["file"]): _clang_flags(entry) for entry in entries}
+    units = {member: unit for unit in flags for member in _members(unit)}
+    chosen = {}
+    for source in sources:
+        if unit := units.get(source):
+            chosen[source if singly else unit] = flags[unit]
+        elif source.suffix == ".cu":
+            say(f"clang-tidy: skipped {source.relative_to(ROOT)}, as this build has no CUDA")
+        else:
+            chosen[source] = flags[_CONSUMER]
+    return chosen
 
 
 def _with_our_headers(source: Path, found: set[Path]) -> set[Path]:
@@ -67,14 +75,11 @@ def _stamp(source: Path, flags: list[str]) -> Path:
     return environment.cache_folder() / "clang-tidy" / digest.hexdigest()
 
 
-def check(clang_tidy: Path, sources: list[Path]) -> bool:
-    known_flags = _flags_by_source()
+def check(clang_tidy: Path, sources: list[Path], *, singly: bool) -> bool:
+    """Most of the time goes to libtorch's headers, so a batch takes little longer than one file."""
+    units = _flags_by_unit(sources, singly=singly)
 
-    def passes(source: Path) -> bool:
-        if source.suffix == ".cu" and source not in known_flags:
-            say(f"clang-tidy: skipped {source.relative_to(ROOT)}, as this build has no CUDA")
-            return True
-        flags = known_flags.get(source, known_flags[_CONSUMER])
+    def passes(source: Path, flags: list[str]) -> bool:
         stamp = _stamp(source, flags)
         if stamp.exists():
             return True
@@ -89,4 +94,4 @@ def check(clang_tidy: Path, sources: list[Path]) -> bool:
         return True
 
     with ThreadPoolExecutor(build.jobs()) as pool:
-        return all(list(pool.map(passes, sources)))
+        return all(list(pool.map(passes, units, units.values())))

@@ -18,7 +18,7 @@ void class_sums(const at::TensorBase& terms, const at::TensorBase& target, int64
   dispatch_opmath(terms.scalar_type(), [&]<typename T>() {
     const T* values = terms.const_data_ptr<T>();
     auto* sums = static_cast<T*>(add_parts(parts));
-    parallel_for(parts, /*grain_size=*/32, [&](int64_t begin, int64_t end) {
+    parallel_for(parts, /*grain=*/32, [&](int64_t begin, int64_t end) {
       std::fill(sums + begin * classes, sums + end * classes, T(0));
       for (int64_t i = begin * kSamplesPerPart; i < std::min(end * kSamplesPerPart, samples); ++i) {
         sums[i / kSamplesPerPart * classes + targets[i]] += values[i];
