@@ -33,7 +33,9 @@ struct SimdTeam : SerialTeam {
   template <typename T = double, typename Term>
   T max(int64_t count, const Term& term) const {
     T top = -kInfinity<T>;
+#ifndef __clang__  // whose reduction starts at the least finite number, and so never gives -inf
 #pragma omp simd reduction(max : top)
+#endif
     for (int64_t i = 0; i < count; ++i) {
       const T each = term(i);
       top = each > top ? each : top;

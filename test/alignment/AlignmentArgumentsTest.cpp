@@ -44,7 +44,11 @@ TEST_P(AlignmentArguments, ShapesAndDtypes) {
   expect_refused([](Alignment& a) { a.blank = 4; }, {"blank", ", 4), but got 4"});
   expect_refused([](Alignment& a) { a.blank = -5; }, {"blank", "got -5"});
 
-  const auto [x, targets, frames, labels, blank, normalize] = filling(random({2, 5, 4, 4}), 3);
+  const Alignment given = filling(random({2, 5, 4, 4}), 3);
+  const at::Tensor& x = given.scores;
+  const at::Tensor& targets = given.targets;
+  const at::Tensor& frames = given.frames;
+  const at::Tensor& labels = given.labels;
   EXPECT_TRUE(throws([&] { ctc_loss(x, targets, frames, labels); }, {"(T, B, V)", "[2, 5, 4, 4]"}));
   EXPECT_TRUE(throws([&] { rnnt_loss(x[0], targets, frames, labels); }, {"(B, T, U + 1, V)"}));
   EXPECT_TRUE(throws([&] { forced_align(x, targets); }, {"log_probs", "(B, T, V)"}));

@@ -113,6 +113,15 @@ EXPANDED = {
 }
 
 GROWTH = dict.fromkeys(EXPANDED, Growth({"b": 32, "t": 256, "s": 32}, "bts ss", "btss"))
+GROWTH |= {
+    f"{name} with bands": Growth(
+        {"b": 8, "t": 128, "s": 256},
+        "bts s",
+        "bts",
+        lambda x, s: (x, Bands(s.repeat(2, 1), [0, 1])),
+    )
+    for name in ("chain_log_partition", "chain_marginals", "chain_viterbi")
+}
 
 OUT_OF_MEMORY = {
     "chain_log_partition": ([(64, 256, 300), (300, 300)], []),

@@ -12,6 +12,7 @@ from datetime import timedelta
 
 import aten_ops
 import torch
+from torch.utils._pytree import tree_leaves
 
 
 class Case(unittest.TestCase):
@@ -78,12 +79,13 @@ def first(result):
     return next(x for x in results if x.is_floating_point() or x.is_complex())
 
 
-def differentiated(name, *arguments):
+def differentiated(name, *arguments, **options):
     """A call that gives an operator's first result, and the gradients of its floating arguments."""
-    leaves = [x.requires_grad_() for x in arguments if torch.is_tensor(x) and x.is_floating_point()]
+    tensors = filter(torch.is_tensor, tree_leaves(arguments))
+    leaves = [x.requires_grad_() for x in tensors if x.is_floating_point()]
 
     def call():
-        result = first(getattr(aten_ops, name)(*arguments))
+        result = first(getattr(aten_ops, name)(*arguments, **options))
         return result.detach(), *torch.autograd.grad(result, leaves, result.detach())
 
     return call
@@ -139,3 +141,4 @@ class Growth:
     shapes: str  # of the random tensors
     work: str  # the sizes whose product it is
     arguments: Callable = lambda *tensors: tensors
+    options: dict = field(default_factory=dict)  # keyword arguments

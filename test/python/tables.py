@@ -4,7 +4,7 @@ ROWS           calls under each of PyTorch's features, such as vmap and DTensor
 DRAWS          optional: the random operators, which have no rows
 FUNCTIONS      of one (2, 3, 2) tensor, for gradcheck: ours, and the same in stock operators
 EXPANDED       arguments for a batch of any size, from x(*shape) and labels that take no memory
-GROWTH         sizes from which time and memory must grow no faster than the work
+GROWTH         sizes from which time and memory grow no faster than the work, by "operator [note]"
 OUT_OF_MEMORY  shapes and further arguments of a call that is starved of GPU memory
 OP_INFOS       PyTorch's descriptions of its own operators, and the overrides that each must reach
 WORKLOADS      small cases of the benchmark, whose checks must refuse a wrong result

@@ -28,7 +28,11 @@ FUNCTIONS = {}
 
 EXPANDED = {"sample": lambda x, _: (x(4),), "filter_logits": lambda x, _: (x(4),)}
 
-GROWTH = {"filter_logits": Growth({"r": 32, "v": 20000}, "rv", "rv")}
+GROWTH = {
+    f"{name} with {setting}": Growth({"r": 32, "v": 20000}, "rv", "rv", options={setting: value})
+    for name in EXPANDED
+    for setting, value in {"temperature": 0.7, "top_k": 50, "top_p": 0.9}.items()
+}
 
 OUT_OF_MEMORY = {"filter_logits": ([(512, 32000)], [])}
 

@@ -27,7 +27,8 @@ class GrowthOnCpu(unittest.TestCase):
             torch.randn([sizes[letter] for letter in shape], device=self.device)
             for shape in shapes.split()
         ]
-        call = differentiated(name, *GROWTH[name].arguments(*tensors))
+        entry, operator = GROWTH[name], name.split()[0]
+        call = differentiated(operator, *entry.arguments(*tensors), **entry.options)
         copy = partial(torch._foreach_mul, [x.detach() for x in tensors], 2)
         return self.clock(call), peak_bytes(call), self.clock(copy)
 

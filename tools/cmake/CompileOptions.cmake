@@ -3,6 +3,8 @@
 add_library(aten_ops_warnings INTERFACE)
 target_compile_options(aten_ops_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi>"
+  # Not each instance of a `simd` loop can be vectorised, and `&` of conditions avoids a branch.
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed;-Wno-bitwise-instead-of-logical>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 if(ATEN_OPS_WERROR)
   target_compile_options(aten_ops_warnings INTERFACE
@@ -23,9 +25,7 @@ target_link_libraries(aten_ops_options INTERFACE "${openmp}")
 # What the library needs beyond aten_ops::libtorch, by file name.
 cmake_path(GET openmp FILENAME ATEN_OPS_NEEDED)
 
-target_compile_options(aten_ops_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>"
-  # Not each instance of a `simd` loop can be vectorised, and `&` of conditions avoids a branch.
-  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed;-Wno-bitwise-instead-of-logical>")
+target_compile_options(aten_ops_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>")
 
 if(ATEN_OPS_WITH_CUDA)
   target_compile_options(aten_ops_options INTERFACE
