@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from checks.suites import WITHOUT_PACKAGING, covering_cases, ctest, program, selecting
+from checks.suites import WITHOUT_PACKAGING, captured, covering_cases, ctest, program, selecting
 from release.wheel import GPUS
 from toolchain import build, conda, environment, other_torches
 from toolchain.build import WITH_TESTS
@@ -33,10 +33,20 @@ def cpu_only(arguments: Namespace) -> None:
     ctest(configured, *WITHOUT_PACKAGING, *arguments.rest)
 
 
+def _make_with_gpu_code(configured: build.Build, target: str) -> None:
+    """Fails if ptxas serialises Hopper's products, which to it is not even a warning."""
+    for stale in configured.folder.glob("CMakeFiles/aten_ops_hopper.dir/**/*.o"):
+        stale.unlink()
+    command = [configured.cmake, "--build", configured.folder, "--target", "aten_ops_hopper"]
+    if "Performance Loss" in (output := captured(*command, **configured.env).stdout):
+        fail(output)
+    configured.make(target)
+
+
 def gpus(arguments: Namespace) -> None:
     """compiles for sm_80, sm_89, sm_90, sm_100 and sm_120"""
     definitions = ["ATEN_OPS_CUDA=ON", f"TORCH_CUDA_ARCH_LIST={GPUS}", _STRICT]
-    build.configure([*definitions, *arguments.definitions], "gpus").make("aten_ops")
+    _make_with_gpu_code(build.configure([*definitions, *arguments.definitions], "gpus"), "aten_ops")
 
 
 def clang(arguments: Namespace) -> None:
@@ -53,7 +63,7 @@ def cuda_12(arguments: Namespace) -> None:
         definitions = [_STRICT, "ATEN_OPS_CUDA=ON", f"CMAKE_CUDA_COMPILER={conda.nvcc(version)}"]
         definitions += ["TORCH_CUDA_ARCH_LIST=8.0 9.0+PTX", *arguments.definitions]
         configured = build.configure(definitions, f"cuda-{version}", torch=torch)
-        configured.make("example_tour")
+        _make_with_gpu_code(configured, "example_tour")
         run(configured.folder / "bin" / "example_tour")
 
 

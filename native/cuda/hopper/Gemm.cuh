@@ -28,7 +28,13 @@ struct PlainSums {
 
   std::array<WarpSums<Columns>, Bands> bands;
 
-  __device__ PlainSums(int /*steps*/, uint32_t /*memory*/) {}
+  __device__ PlainSums(int /*steps*/, uint32_t /*memory*/) {
+#if __CUDACC_VER_MAJOR__ < 13
+    // No product reads these zeros, but without them ptxas waits for each before the next.
+    bands = {};
+    finish();
+#endif
+  }
 
   // The operands are the places of their boxes.
   __device__ void start_step(uint32_t left, uint32_t right, int step) {
