@@ -26,6 +26,11 @@ target_link_libraries(aten_ops_options INTERFACE "${openmp}")
 cmake_path(GET openmp FILENAME ATEN_OPS_NEEDED)
 
 target_compile_options(aten_ops_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
+  # Or it names templates such as const_data_ptr otherwise than libtorch does.
+  target_compile_options(aten_ops_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fclang-abi-compat=17>")
+endif()
 
 if(ATEN_OPS_WITH_CUDA)
   target_compile_options(aten_ops_options INTERFACE

@@ -120,7 +120,7 @@ bool softmax_of_plain_array() {
   const at::Tensor view = at::from_blob(logits, {4});  // no copy: it points into the array
   const at::Tensor probabilities = aten_ops::softmax(view, std::nullopt);
   std::cout << "\nsoftmax of the float array {1, 2, 3, 4}: "
-            << at::ArrayRef(probabilities.const_data_ptr<float>(), 4) << '\n';
+            << at::ArrayRef(probabilities.data_ptr<float>(), 4) << '\n';
   return at::allclose(probabilities, at::softmax(view, 0));
 }
 
