@@ -8,7 +8,7 @@ namespace aten_ops::native::cpu::inline CPU_CAPABILITY {
 
 // While it lives, this thread treats denormal numbers as zero. Many processors take a hundred times
 // as long over them, and the certificate already counts them as lost.
-class FlushDenormals {
+class [[maybe_unused]] FlushDenormals {
 #ifdef __SSE__
  public:
   FlushDenormals() { _mm_setcsr(previous_ | kFlushResultsAndOperands); }

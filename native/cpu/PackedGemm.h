@@ -45,7 +45,7 @@ class Gemm {
     const int64_t down = ceil_div(shape_.m, height);
     const int64_t grain = ceil_div(kGrainElements * kLanes<T>, height * width * shape_.k);
     parallel_for(down * ceil_div(shape_.n, width), grain, [&](int64_t begin, int64_t end) {
-      [[maybe_unused]] const FlushDenormals flush;
+      const FlushDenormals flush;
       for (int64_t tile = begin; tile < end; ++tile) {
         const int64_t row = tile % down * height;
         const int64_t column = tile / down * width;

@@ -38,7 +38,10 @@ def _make_with_gpu_code(configured: build.Build, target: str) -> None:
     for stale in configured.folder.glob("CMakeFiles/aten_ops_hopper.dir/**/*.o"):
         stale.unlink()
     command = [configured.cmake, "--build", configured.folder, "--target", "aten_ops_hopper"]
-    if "Performance Loss" in (output := captured(*command, **configured.env).stdout):
+    output = captured(*command, **configured.env).stdout
+    if "Building CUDA object" not in output:
+        fail(f"Hopper's products were not compiled again, so ptxas said nothing:\n{output}")
+    if "Performance Loss" in output:
         fail(output)
     configured.make(target)
 

@@ -98,7 +98,7 @@ class FewStatesSolver {
   template <typename Body>
   void for_each_tile(const Body& body) const {
     parallel_for(ceil_div(chains_.rows(), kTileRows), 4, [&](int64_t begin, int64_t end) {
-      [[maybe_unused]] const FlushDenormals flush;
+      const FlushDenormals flush;
       for (int64_t first = begin * kTileRows; first < end * kTileRows; first += kTileRows) {
         body(first, std::min(kTileRows, chains_.rows() - first));
       }
@@ -197,7 +197,7 @@ class FewStatesSolver {
 
   template <int States>
   void sweep(int64_t begin, int64_t end) const {
-    [[maybe_unused]] const FlushDenormals flush;
+    const FlushDenormals flush;
     for (int64_t track = begin; track < end; ++track) {
       track % 2 == 0 ? sweep<States, false>(track / 2) : sweep<States, true>(track / 2);
     }

@@ -83,7 +83,7 @@ void multiply(const StepProduct<S>& product, const Tables<S>& table) {
 template <typename S>
 [[gnu::flatten]] void run_sweeps(const Sweeps<S>& sweeps, int64_t begin, int64_t end) {
   using T = typename S::Value;
-  [[maybe_unused]] const FlushDenormals flush;
+  const FlushDenormals flush;
   const SimdTeam team;
   const int64_t states = sweeps.tracks.chains.states;
   // The factors, the sums, and two rows for the messages that no track keeps.
