@@ -147,10 +147,8 @@ struct Trace {
   template <typename Team>
   C10_DEVICE int64_t choose_before(Team& team, Path path, int64_t t, int64_t next) const {
     const Store<T> row = forward(path, t);
-    if constexpr (!Team::kIsSerial) {
-      if (t > 0 && arcs.count() == chains.states) {
-        team.prefetch(forward(path, t - 1).data, Store<T>::planes(row.is_packed) * chains.states);
-      }
+    if (t > 0 && arcs.count() == chains.states) {
+      team.prefetch(forward(path, t - 1).data, Store<T>::planes(row.is_packed) * chains.states);
     }
     int64_t chosen = -1;
     arcs.visit(path.b, t, false, [&](const auto& fan) {

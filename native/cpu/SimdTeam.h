@@ -19,6 +19,13 @@ struct SimdTeam : SerialTeam {
   // It lasts until the thread's next call.
   double* scratch(int64_t count) const { return thread_scratch<double>(count); }
 
+  void prefetch(const double* first, int64_t count) const {
+    constexpr int64_t kPerLine = 8;
+    for (int64_t i = 0; i < count; i += kPerLine) {
+      __builtin_prefetch(first + i);
+    }
+  }
+
   // Visits [begin, end), and some of it twice, which takes less time than a scalar remainder.
   template <typename Body>
   void cover(int64_t begin, int64_t end, const Body& body) const {

@@ -115,6 +115,16 @@ TEST_P(ChainGradient, IsLinearInTheIncomingOneAtAnyScale) {
   }
 }
 
+TEST_P(ChainGradient, AddsUpCountsThatAreEachDenormal) {
+  Chain chain = random_chain(1024, 2, 2, 0);
+  chain.transitions[0][1].fill_(-88);
+  const at::Tensor grad = random_grad(chain).abs();
+  const auto expected = reference::recurse_chain(chain, grad).gradients[1];
+  under_each_plan(chain, [&] {
+    EXPECT_TRUE(matches(differentiate(log_partition, chain, grad).second[1], expected));
+  });
+}
+
 TEST_P(ChainGradient, OfOneArgumentAloneIsTheSame) {
   const Chain chain = random_chain(3, 6, 4);
   for (const Operator& op : std::vector<Operator>{log_partition, marginals, best_scores}) {

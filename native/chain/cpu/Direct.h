@@ -23,19 +23,22 @@ bool for_plain_weights(const chain::Input& scores, int64_t b, int64_t t, chain::
     const int64_t height = std::min(room / width, rows.end - first);
     const int64_t runs = pitch == width * stride ? 1 : height;
     const int64_t length = height * width / runs;
+    V are_small = V(0) < V(1);
     scores.visit(b, t, [&](const auto* matrix) {
       for (int64_t run = 0; run < runs; ++run) {
-        convert_run(matrix + (first + run) * pitch + columns.begin * stride, stride,
-                    buffer + run * length, 1, length);
+        const auto* const source = matrix + (first + run) * pitch + columns.begin * stride;
+        double* const target = buffer + run * length;
+        convert_run(source, stride, target, 1, length);
+        V(0).store(target + length);
+        for (int64_t i = 0; i < length; i += V::size()) {
+          // The next rows arrive during the exponentials of these.
+          __builtin_prefetch(source + height * pitch + i * stride);
+          const V x = V::loadu(target + i);
+          are_small = are_small & (x < V(chain::kLargestPlainScore));
+          fast_exp(x).store(target + i);
+        }
       }
     });
-    V(0).store(buffer + height * width);
-    V are_small = V(0) < V(1);
-    for (int64_t i = 0; i < height * width; i += V::size()) {
-      const V x = V::loadu(buffer + i);
-      are_small = are_small & (x < V(chain::kLargestPlainScore));
-      fast_exp(x).store(buffer + i);
-    }
     if (!all_of(are_small)) {
       return false;
     }
@@ -109,7 +112,6 @@ struct PlainCounts : chain::ArcCounts {
   int64_t cost() const { return states * (rows.chunk + 1) * std::min(states, kBlock); }
 
   void operator()(const SimdTeam& team, int64_t line) const {
-    const FlushDenormals flush;
     const int64_t piece = line / blocks();
     const chain::Span own{line % blocks() * kBlock,
                           std::min((line % blocks() + 1) * kBlock, states)};
@@ -141,15 +143,23 @@ struct PlainCounts : chain::ArcCounts {
         end += 2 * size;
       }
     }
-    const auto write = [&](chain::Span some, const double* weights) {
-      for (int64_t i = some.begin; i < some.end; ++i, weights += size) {
-        std::fill_n(sums, size, 0);
-        for (const double* left = sums + size; left < end; left += 2 * size) {
-          team.for_each(size, [=, x = left[i]](int64_t j) { sums[j] += x * left[size + j]; });
+    const auto weigh = [&](int64_t i, double* row) {
+      std::fill_n(sums, size, 0);
+      for (const double* left = sums + size; left < end; left += 2 * size) {
+        team.for_each(size, [=, x = left[i]](int64_t j) { sums[j] += x * left[size + j]; });
+      }
+      team.for_each(size, [=](int64_t j) { row[j] = choose(row[j] == 0, 0, row[j] * sums[j]); });
+    };
+    const auto write = [&](chain::Span some, double* weights) {
+      {
+        // Not while they are rounded: counts that are denormal in float32 add up over the pieces.
+        const FlushDenormals flush;
+        for (int64_t i = some.begin; i < some.end; ++i) {
+          weigh(i, weights + (i - some.begin) * size);
         }
-        counts.write_row(team, index * size + i, size, [=](int64_t j) {
-          return choose(weights[j] == 0, 0, weights[j] * sums[j]);
-        });
+      }
+      for (int64_t i = some.begin; i < some.end; ++i, weights += size) {
+        counts.write_row(team, index * size + i, size, [=](int64_t j) { return weights[j]; });
       }
     };
     return for_plain_weights(transitions, piece.b, piece.t, own, {0, size}, end, plain_room(size),

@@ -16,8 +16,6 @@ namespace {
 using namespace chain;
 using V = Vec<double>;
 
-constexpr int64_t kDoublesPerLine = 8;
-
 // Calls body.operator()<Vectors>(first) for blocks of whole vectors that cover the columns. The
 // last may overlap the one before.
 template <int Vectors, typename Body>
@@ -108,11 +106,8 @@ template <typename S>
       const Tables<S> table = track.table(position);
       const Store<T> next = sweep.fills_track() ? track.messages(position) : spare(position);
       // These arrive during the product. The processor does not foresee rows that have gaps.
-      const double* const wanted = track.emissions(position).data;
-      for (int64_t j = 0; j < states; j += kDoublesPerLine) {
-        __builtin_prefetch(wanted + j);
-        __builtin_prefetch(next.data + j, /*for writing*/ 1);
-      }
+      team.prefetch(track.emissions(position).data, states);
+      team.prefetch(next.data, states);
       product.begin(team, states, previous);
       multiply(product, table);
       S::finish_step(team, product, table, previous, track.emissions(position), next);
