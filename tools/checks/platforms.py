@@ -37,7 +37,7 @@ def _make_with_gpu_code(configured: build.Build, target: str) -> None:
     """Fails if ptxas serialises Hopper's products, which to it is not even a warning."""
     for stale in configured.folder.glob("CMakeFiles/aten_ops_hopper.dir/**/*.o"):
         stale.unlink()
-    command = [configured.cmake, "--build", configured.folder, "--target", "aten_ops_hopper"]
+    command = (configured.cmake, "--build", configured.folder, "--target", "aten_ops_hopper")
     output = captured(*command, **configured.env).stdout
     if "Building CUDA object" not in output:
         fail(f"Hopper's products were not compiled again, so ptxas said nothing:\n{output}")
