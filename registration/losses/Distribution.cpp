@@ -21,7 +21,7 @@ at::Tensor wide_log_softmax(const at::Tensor& values, int64_t dim) {
 at::Tensor times(const at::Tensor& a, const at::Tensor& b) {
   // Where `a` is 0, its own derivative is still b.
   return is_differentiated(a, b) ? a * b.where(a != 0, b.nan_to_num(0, 0, 0))
-                                 : (a * b).masked_fill_(a == 0, 0);
+                                 : (a * b).masked_fill(a == 0, 0);
 }
 
 Distribution::Distribution(const at::Tensor& logits, int64_t dim, double temperature,

@@ -168,14 +168,16 @@ class Graphs(unittest.TestCase):
         with torch.inference_mode():
             compiled(torch.randn(2, 3), arguments[1])
         program = torch.export.export(Loss(), arguments)
-        traces = [make_fx(Loss())(*arguments), torch.jit.trace(Loss(), arguments)]
+        traces = [make_fx(Loss())(*arguments)]
+        if hasattr(torch.jit, "trace"):
+            traces.append(torch.jit.trace(Loss(), arguments))
         modules = [program.graph_module, program.run_decompositions().graph_module, *traces]
         return graphs + [module.code for module in modules]
 
     def test_override_changes_no_graph(self):
         # This class runs first, before any enable has installed the overrides.
         before = self.graphs()
-        self.assertEqual(len(before), 7)
+        self.assertEqual(len(before), 6 + hasattr(torch.jit, "trace"))
         self.assertEqual(overridden_in(self.graphs)[0], before)
         self.assertEqual(self.graphs(), before)
 

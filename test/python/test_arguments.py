@@ -70,6 +70,7 @@ def through_the_dispatcher(x):
 
 
 class Tracing(unittest.TestCase):
+    @unittest.skipUnless(hasattr(torch.jit, "trace"), "this torch has no TorchScript")
     def test_torchscript_takes_the_operators_and_traces_the_functions(self):
         x = torch.randn(2, 3)
         traced = torch.jit.trace(lambda y: aten_ops.softmax(y, 1), torch.randn(4, 5))

@@ -29,6 +29,7 @@ PINS = {
     "patchelf": "0.19.3.0",
 }
 OLDEST_CMAKE = (3, 25)
+TORCHAUDIOS_TORCH = "2.11.0+cu130"
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,16 @@ def install(*packages: str) -> Path:
 def test_packages(python: Path) -> list[Path]:
     """Folders with what only the tests import, which stays out of the user's Python."""
     folders = []
+    # torchaudio is compiled, and refuses to be imported beside another torch than its own.
+    torch_build = output_of(python, "-c", "import torch; print(torch.__version__)")
+    audio = [(["torchaudio"], ["--no-deps"])] if torch_build == TORCHAUDIOS_TORCH else []
     # The last three would bring a torch of their own, and transformers has what else they need.
     for names, options in (
         (["expecttest"], []),
         (["transformers", "psutil"], []),
         (["hmmlearn"], []),
         (["accelerate", "peft"], ["--no-deps"]),
-        (["torchaudio"], ["--no-deps"]),
+        *audio,
     ):
         requirements = [f"{name}=={PINS[name]}" for name in names]
         folder = cache_folder() / "-".join(requirements).replace("==", "-")
