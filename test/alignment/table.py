@@ -78,7 +78,7 @@ def rnnt_loss(x, targets, frames, labels, blank=-1, *, reduction="mean", normali
 
 def indices(y, first=1):
     """Targets of up to 2 labels out of 3, 2 to 4 frames, and the labels' numbers."""
-    return torch.stack([y, 1 + y // 2], 1) + first, y + 2, y
+    return torch.stack([y, 1 + y.div(2, rounding_mode="floor")], 1) + first, y + 2, y
 
 
 def loss_row(operator, shapes, arguments, split=(), **options):
