@@ -29,7 +29,7 @@ PINS = {
     "patchelf": "0.19.3.0",
 }
 OLDEST_CMAKE = (3, 25)
-TORCHAUDIOS_TORCH = "2.11.0+cu130"
+TORCHAUDIOS_TORCH = f"{PINS['torchaudio']}+cu130"
 
 
 @dataclass(frozen=True)
