@@ -123,8 +123,8 @@ C10_HOST_DEVICE ExpScaling scaling_for(int pattern, T norm, int needed, int64_t 
     squarings = std::max(needed, squarings_for_paths(size, rate, hops) + (is_balanced ? 2 : 0));
   }
   // Tracking the diagonal pays where some of it stays near 1 through many squarings. That is likely
-  // with extra ones, with rates, and with a norm far above the powers'.
-  const bool is_overscaled = (squarings > needed && squarings > 2) ||
+  // with extra ones, with very many, with rates, and with a norm far above the powers'.
+  const bool is_overscaled = (squarings > needed && squarings > 2) || needed > 25 ||
                              (needed > 4 && (is_metzler(pattern) || norm > T(32 << needed)));
   const int triangles = pattern & kHasBoth;
   return {.squarings = squarings,
