@@ -1,5 +1,6 @@
 """What the linear losses promise a Python program, beyond the tests of every operator."""
 
+import faulthandler
 import re
 import time
 
@@ -7,6 +8,7 @@ import aten_ops
 import numpy as np
 import torch
 from support import Case, NeedsCuda, peak_bytes
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -47,6 +49,26 @@ class OnCpu(Case):
                     beyond = self.peak(step) - x.nbytes - weight.nbytes - 256 * len(x)
                     self.assertLess(beyond, workspace + self.allowance)
                     self.assertGreater(beyond, 0)
+
+    def test_a_trace_with_symbolic_sizes_plans_for_others(self):
+        workspace = 12 << 20
+
+        def gradients(x, weight, target):
+            loss = aten_ops.linear_cross_entropy(x, weight, target, workspace=workspace)
+            return torch.autograd.grad(loss, (x, weight))
+
+        # A plan with too many nested quotients never comes back from sympy.
+        faulthandler.dump_traceback_later(120, exit=True)
+        self.addCleanup(faulthandler.cancel_dump_traceback_later)
+        # Meta tensors get the plan of a GPU.
+        for device in (self.device, "meta"):
+            example = [x.to(device) for x in self.layer()]
+            traced = make_fx(gradients, tracing_mode="symbolic")(*example)
+            # The CPU keeps all classes, then some, and then none.
+            for sizes in ((9, 5, 700), (200, 16, 9000), (4000, 16, 4000)):
+                with self.subTest(device=device, sizes=sizes):
+                    layer = [x.to(device) for x in self.layer(*sizes)]
+                    assert_close(traced(*layer), gradients(*layer))
 
     def test_forward_alone_keeps_nothing(self):
         x, weight, target = self.layer(*self.sizes, torch.bfloat16)

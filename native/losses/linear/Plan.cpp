@@ -81,20 +81,26 @@ SymInt plan_kept(const LinearProblem& problem) {
     return 0;
   }
   const Costs costs(problem);
-  // A larger chunk leaves less room to keep, and pays where many tiles are recomputed in any case.
-  const SymInt missing =
-      costs.tiles - (costs.room(problem) - costs.per_token).max(0) / costs.weights;
-  const SymInt chunk = (missing.max(0) / 4).max(costs.good_chunk).min(costs.best_chunk);
   const auto room_beside = [&](const SymInt& tiles) {
     return costs.room(problem) - (tiles * costs.weights).max(costs.backward(false));
   };
   const auto fitting_backward = [&](const SymInt& tiles) {
     return (room_beside(tiles) - costs.per_token).max(0) / costs.weights;
   };
+  SymInt chunk = costs.good_chunk;
+  SymInt backward_chunk = chunk;
+  // These move the count by a few tiles, and their nested quotients would take sympy minutes.
+  if (!costs.per_token.is_symbolic() && !costs.tiles.is_symbolic()) {
+    // A larger chunk leaves less room to keep, and pays where many tiles are recomputed anyway.
+    const SymInt missing =
+        costs.tiles - (costs.room(problem) - costs.per_token).max(0) / costs.weights;
+    chunk = (missing.max(0) / 4).max(chunk).min(costs.best_chunk);
+    // A borrowed chunk leaves a small one in the workspace, as backward may be asked for less.
+    const bool borrows = fitting_backward(chunk) * costs.lent >= chunk * costs.weights;
+    backward_chunk = borrows ? chunk.min(kLeastChunk) : chunk;
+  }
   const SymInt in_forward = room_beside(chunk).max(0) / (costs.weights + costs.sums);
-  // A borrowed chunk leaves a small one in the workspace, as backward may be asked for less.
-  const SymInt borrows = (fitting_backward(chunk) * costs.lent / (chunk * costs.weights)).min(1);
-  const SymInt in_backward = fitting_backward(chunk - borrows * (chunk - chunk.min(kLeastChunk)));
+  const SymInt in_backward = fitting_backward(backward_chunk);
   // On tensor cores, the product of so few tokens takes less time than mending the targets' terms.
   constexpr int64_t kFewTokens = 512;
   const bool is_cheap =
